@@ -1,0 +1,1 @@
+"""The model and the policy that every other package shares."""

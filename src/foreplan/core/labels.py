@@ -1,0 +1,111 @@
+"""The names that users give to states and actions."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foreplan.support.arrays import Ints
+from foreplan.support.errors import InputError
+
+Label = Hashable
+
+
+def label_text(label: Label) -> str:
+    """How a label is written in a file or in JSON. A tuple's parts are joined by commas, as in CSV."""
+    if not isinstance(label, tuple):
+        return str(label)
+    parts = map(label_text, label)
+    return ",".join(
+        '"' + part.replace('"', '""') + '"' if "," in part or '"' in part else part for part in parts
+    )
+
+
+def quoted(label: Label) -> str:
+    """A label as an error message shows it."""
+    return f'"{label_text(label)}"'
+
+
+class Labels(Sequence[Any]):
+    """Distinct labels in a fixed order.
+
+    A label is also found by its text, so that a policy read from a file fits a model whose
+    labels are integers or tuples, and the other way round.
+    """
+
+    def __init__(self, labels: Sequence[Label], kind: str) -> None:
+        """`kind` is "state" or "action". Pass a `range` for numbered labels: it takes no memory."""
+        self._labels = labels
+        self.kind = kind
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    @overload
+    def __getitem__(self, position: int) -> Any: ...
+    @overload
+    def __getitem__(self, position: slice) -> Sequence[Any]: ...
+    def __getitem__(self, position: int | slice) -> Any:
+        return self._labels[position]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._labels)
+
+    def __contains__(self, label: object) -> bool:
+        return self.find(label) >= 0
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, Sequence) and list(self) == list(other))
+
+    def __repr__(self) -> str:
+        more = f", ... {len(self):,} in all" if len(self) > 8 else ""
+        return f"[{', '.join(map(repr, self[:8]))}{more}]"
+
+    def find(self, label: Any) -> int:
+        """The position of a label, or -1."""
+        if isinstance(self._labels, range) and isinstance(label, int | np.integer):
+            return self._labels.index(int(label)) if int(label) in self._labels else -1
+        if isinstance(label, list | np.ndarray):
+            label = tuple(label)
+        position = self._by_label.get(label)
+        return self._by_text.get(label_text(label), -1) if position is None else position
+
+    def index(self, label: Any, start: int = 0, stop: int | None = None) -> int:
+        """The position of a label; an unknown one is an `InputError`."""
+        position = self.find(label)
+        if position not in range(len(self))[start:stop]:
+            raise InputError(f"unknown {self.kind} {quoted(label)}; the known ones are {self!r}")
+        return position
+
+    def find_all(self, labels: Sequence[Any]) -> Ints:
+        """The position of each label, or -1."""
+        if labels is self or (isinstance(labels, Labels) and labels._labels == self._labels):
+            return np.arange(len(self))
+        return np.fromiter(map(self.find, labels), np.int64, len(labels))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each label as text. Refused if two would read the same, as 1 and "1" do."""
+        texts = list(map(label_text, self._labels))
+        if len(set(texts)) < len(texts):
+            twin = next(text for position, text in enumerate(texts) if self._by_text[text] != position)
+            raise InputError(f"two {self.kind}s are both written {quoted(twin)}; give them different labels")
+        return texts
+
+    @cached_property
+    def array(self) -> NDArray[Any]:
+        """The labels as a column: integers if they all are, otherwise objects."""
+        if isinstance(self._labels, range):
+            return np.arange(self._labels.start, self._labels.stop, self._labels.step)
+        whole = all(type(label) is int and abs(label) < 2**63 for label in self._labels)
+        return np.fromiter(self._labels, np.int64 if whole else object, len(self))
+
+    @cached_property
+    def _by_label(self) -> dict[Label, int]:
+        return {label: position for position, label in enumerate(self._labels)}
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {label_text(label): position for position, label in enumerate(self._labels)}

@@ -1,0 +1,89 @@
+"""A finite Markov decision process, stored sparse with one row for each state-action pair."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foreplan.core.labels import Label, Labels
+from foreplan.support.arrays import Flags, Floats, Indices
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """States own pairs, and pairs own outcomes. Build one with a `from_` method or `read_mdp`.
+
+    A state without pairs is terminal and worth 0. One more such state, numbered `n_states` and
+    without a label, receives the outcomes that end an episode in a state that is not terminal.
+
+    The solver's bounds rely on these promises about a pair with k outcomes, where u = 2**-53 and
+    "true" means the numbers as typed, with the probabilities rescaled to sum to exactly 1:
+
+    - each probability is positive, and within a relative (k + 3) u of the true one;
+    - the reward is within a relative (2k + 5) u, plus `reward_error`, of the true expected reward.
+    """
+
+    states: Labels
+    actions: Labels
+    first_pair: Indices  # state s owns pairs first_pair[s]:first_pair[s + 1]; length n_states + 2
+    pair_actions: Indices  # positions in `actions`, rising within a state
+    first_outcome: Indices  # pair p owns outcomes first_outcome[p]:first_outcome[p + 1]
+    successors: Indices  # in any order; one pair may list a successor twice
+    probabilities: Floats
+    rewards: Floats  # expected, for each pair; costs are stored negated
+    outcome_rewards: Floats | None = None  # for each outcome, where they differ within a pair; also negated
+    start: Floats | None = None  # the probability of starting in each state
+    minimise: bool = False  # the user gave costs, so results are reported as costs
+    reward_error: float = 0.0  # rounding left over where large rewards of both signs cancel
+    grid: tuple[int, int] | None = None  # (width, height), when the labels are (x, y) cells
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.pair_actions)
+
+    @property
+    def sign(self) -> float:
+        """Turns stored rewards, and values made of them, into the user's units and back."""
+        return -1.0 if self.minimise else 1.0
+
+    @property
+    def terminal(self) -> Flags:
+        """For each state, whether it has no actions."""
+        return np.diff(self.first_pair[:-1]) == 0
+
+    @cached_property
+    def pair_states(self) -> Indices:
+        """For each pair, the position of its state."""
+        return np.repeat(np.arange(self.n_states, dtype=np.uint32), np.diff(self.first_pair[:-1]))
+
+    @property
+    def transitions(self) -> "csr_array":
+        """A copy as a pairs x states matrix. What a row lacks to 1 is its chance of ending the episode."""
+        from scipy.sparse import csr_array
+
+        parts = (self.probabilities, self.successors, self.first_outcome)
+        matrix = csr_array(parts, shape=(self.n_pairs, self.n_states + 1))[:, :-1]
+        matrix.sum_duplicates()
+        return matrix
+
+    def pairs_of(self, state: Label) -> range:
+        position = self.states.index(state)
+        return range(self.first_pair[position], self.first_pair[position + 1])
+
+    def actions_in(self, state: Label) -> list[Any]:
+        """The actions that a state allows."""
+        return [self.actions[self.pair_actions[pair]] for pair in self.pairs_of(state)]
+
+    def __repr__(self) -> str:
+        return (
+            f"MDP({self.n_states:,} states, {int(self.terminal.sum()):,} terminal, "
+            f"{self.n_pairs:,} state-action pairs, {len(self.successors):,} outcomes)"
+        )

@@ -1,0 +1,51 @@
+"""What to do in each state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foreplan.core.labels import Label, Labels, quoted
+from foreplan.core.mdp import MDP
+from foreplan.support.arrays import Floats, Indices
+from foreplan.support.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """For each state, the actions to take and their probabilities."""
+
+    states: Labels
+    actions: Labels
+    first_choice: Indices  # state s owns choices first_choice[s]:first_choice[s + 1]; none if terminal
+    choices: Indices  # positions in `actions`
+    weights: Floats  # positive, and summing to 1 within a state
+
+    @classmethod
+    def from_pair_weights(cls, mdp: MDP, weights: Floats) -> "Policy":
+        """The policy that takes each of the model's pairs with the given probability."""
+        pairs = np.flatnonzero(weights)
+        first_choice = np.searchsorted(pairs, mdp.first_pair[:-1]).astype(np.uint32)
+        return cls(mdp.states, mdp.actions, first_choice, mdp.pair_actions[pairs], weights[pairs])
+
+    @classmethod
+    def from_chosen_pairs(cls, mdp: MDP, pairs: Indices) -> "Policy":
+        """The policy that takes pair `pairs[s]` in state s. Entries for terminal states are ignored."""
+        acting = ~mdp.terminal
+        first_choice = np.zeros(mdp.n_states + 1, np.uint32)
+        np.cumsum(acting, out=first_choice[1:])
+        choices = mdp.pair_actions[pairs[: mdp.n_states][acting]]
+        return cls(mdp.states, mdp.actions, first_choice, choices, np.ones(len(choices)))
+
+    def probabilities(self, state: Label) -> dict[Any, float]:
+        """{action: probability} for the actions that may be taken in a state."""
+        position = self.states.index(state)
+        span = range(self.first_choice[position], self.first_choice[position + 1])
+        if not span:
+            raise InputError(f"state {quoted(state)} is terminal: there is no action to take")
+        return {self.actions[self.choices[choice]]: float(self.weights[choice]) for choice in span}
+
+    def action(self, state: Label) -> Any:
+        """The likeliest action in a state; the first of them on a tie."""
+        probabilities = self.probabilities(state)
+        return max(probabilities, key=probabilities.__getitem__)

@@ -1,0 +1,1 @@
+"""The Bellman equation, solved with a proven bound."""

@@ -1,0 +1,1 @@
+"""Tables, errors, threads and the bridge to Numba."""
