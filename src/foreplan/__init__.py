@@ -1,1 +1,55 @@
 """Learn a model of a decision problem, plan in it, and know how far to trust the answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foreplan import worlds as worlds
+    from foreplan.advice.plan import Advice as Advice
+    from foreplan.advice.plan import plan as plan
+    from foreplan.core.mdp import MDP as MDP
+    from foreplan.core.policy import Policy as Policy
+    from foreplan.core.reading import read_mdp as read_mdp
+    from foreplan.core.reading import read_policy as read_policy
+    from foreplan.models.counts import CountModel as CountModel
+    from foreplan.models.counts import learn as learn
+    from foreplan.solvers.solution import Solution as Solution
+    from foreplan.solvers.solve import evaluate as evaluate
+    from foreplan.solvers.solve import solve as solve
+    from foreplan.support.errors import InputError as InputError
+    from foreplan.support.errors import Notice as Notice
+    from foreplan.support.errors import ToleranceError as ToleranceError
+
+    __version__: str
+else:
+    # Each name is imported on first use: Numba, DuckDB and Gymnasium are slow to load.
+    _HOMES = {
+        "Advice": "advice.plan",
+        "CountModel": "models.counts",
+        "InputError": "support.errors",
+        "MDP": "core.mdp",
+        "Notice": "support.errors",
+        "Policy": "core.policy",
+        "Solution": "solvers.solution",
+        "ToleranceError": "support.errors",
+        "evaluate": "solvers.solve",
+        "learn": "models.counts",
+        "plan": "advice.plan",
+        "read_mdp": "core.reading",
+        "read_policy": "core.reading",
+        "solve": "solvers.solve",
+    }
+    __all__ = [*_HOMES, "worlds"]
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("foreplan")
+        if name == "worlds":
+            return import_module("foreplan.worlds")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'foreplan' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"foreplan.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
