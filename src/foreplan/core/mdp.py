@@ -1,5 +1,6 @@
 """A finite Markov decision process, stored sparse with one row for each state-action pair."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,73 @@ class MDP:
     minimise: bool = False  # the user gave costs, so results are reported as costs
     reward_error: float = 0.0  # rounding left over where large rewards of both signs cancel
     grid: tuple[int, int] | None = None  # (width, height), when the labels are (x, y) cells
+
+    @staticmethod
+    def from_arrays(
+        transitions: Any,
+        rewards: Any,
+        *,
+        layout: str,
+        state_labels: Sequence[Label] | None = None,
+        action_labels: Sequence[Label] | None = None,
+        terminal: Any = None,
+        start: Any = None,
+        minimise: bool = False,
+    ) -> "MDP":
+        """From a dense or sparse array with three axes, or a list of sparse matrices.
+
+        `layout` is "ast" or "sat": a = action, s = state, t = next state. `rewards` has the shape
+        (states,), (states, actions) whatever the layout, or that of `transitions`. A row of zeros, or a
+        pair's reward of minus infinity, means that the state does not allow the action.
+
+        `terminal` lists all the states worth 0; their rows are ignored. `start` is a state,
+        {state: probability} or a probability for each state. With `minimise`, the rewards are costs.
+        """
+        from foreplan.core.arrays import from_arrays
+
+        return from_arrays(
+            transitions,
+            rewards,
+            layout=layout,
+            state_labels=state_labels,
+            action_labels=action_labels,
+            terminal=terminal,
+            start=start,
+            minimise=minimise,
+        )
+
+    @staticmethod
+    def from_pairs(
+        states: Any,
+        actions: Any,
+        transitions: Any,
+        rewards: Any,
+        *,
+        state_labels: Sequence[Label] | None = None,
+        action_labels: Sequence[Label] | None = None,
+        terminal: Any = None,
+        start: Any = None,
+        minimise: bool = False,
+    ) -> "MDP":
+        """From a pairs x states matrix, and the state and action of each of its rows, in any order.
+
+        Integers in `states` and `actions` are positions in the labels, if those are given. `rewards`
+        has a number for each row, or the shape of `transitions`. A state without rows is terminal.
+        The options are those of `from_arrays`.
+        """
+        from foreplan.core.arrays import from_pairs
+
+        return from_pairs(
+            states,
+            actions,
+            transitions,
+            rewards,
+            state_labels=state_labels,
+            action_labels=action_labels,
+            terminal=terminal,
+            start=start,
+            minimise=minimise,
+        )
 
     @property
     def n_states(self) -> int:

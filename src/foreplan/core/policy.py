@@ -11,6 +11,16 @@ from foreplan.support.arrays import Floats, Indices
 from foreplan.support.errors import InputError
 
 
+class _EveryState(Labels):
+    """One label that stands for any state."""
+
+    def find(self, label: Any) -> int:
+        return 0
+
+
+EVERY_STATE = _EveryState(["*"], "state")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy:
     """For each state, the actions to take and their probabilities."""
@@ -36,6 +46,16 @@ class Policy:
         np.cumsum(acting, out=first_choice[1:])
         choices = mdp.pair_actions[pairs[: mdp.n_states][acting]]
         return cls(mdp.states, mdp.actions, first_choice, choices, np.ones(len(choices)))
+
+    @staticmethod
+    def everywhere(rule: Any) -> "Policy":
+        """The same action, or {action: probability}, in every state. Its table names the state `*`."""
+        from foreplan.core.choices import Choices
+
+        policy = Choices.from_rules(EVERY_STATE, [rule]).checked()
+        if not len(policy.choices):
+            raise InputError(f"the rule must be an action or {{action: probability}}, not {rule!r}")
+        return policy
 
     def probabilities(self, state: Label) -> dict[Any, float]:
         """{action: probability} for the actions that may be taken in a state."""
