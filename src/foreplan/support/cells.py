@@ -1,0 +1,27 @@
+"""SQL that reads numbers and yes-or-no answers as people write them."""
+
+_SPACES = r"[\s\x{a0}\x{202f}\x{2009}]"
+
+
+def tidied_sql(cell: str) -> str:
+    """A cell's text without padding, and with a plain minus sign."""
+    return f"replace(regexp_replace({cell}::VARCHAR, '^{_SPACES}+|{_SPACES}+$', '', 'g'), '\u2212', '-')"
+
+
+def written_with_sql(cell: str, decimal_mark: str) -> str:
+    """The number in a cell if `decimal_mark` is "." or ",": NULL if it cannot be read that way."""
+    group = f"(?:[{',' if decimal_mark == '.' else '.'}''\u2019]|{_SPACES})"
+    whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    pattern = rf"[+-]?{whole}(?:[{decimal_mark}]\d*)?(?:[eE][+-]?\d+|{_SPACES}?%)?"
+    text = tidied_sql(cell)
+    digits = f"replace(replace(regexp_replace({text}, '{group}', '', 'g'), ',', '.'), '%', 'e-2')"
+    return f"CASE WHEN regexp_full_match({text}, '{pattern}') THEN try_cast({digits} AS DOUBLE) END"
+
+
+def flag_sql(cell: str) -> str:
+    """True, false, or NULL if the cell is neither. An empty cell is false."""
+    return (
+        f"CASE WHEN lower({tidied_sql(cell)}) IN ('true', 't', 'yes', 'y', '1', '1.0', '1,0') THEN true "
+        f"WHEN coalesce(lower({tidied_sql(cell)}), '') IN ('false', 'f', 'no', 'n', '0', '0.0', '0,0', '') "
+        "THEN false END"
+    )

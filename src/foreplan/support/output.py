@@ -1,0 +1,127 @@
+"""Write tables and other files whole or not at all."""
+
+import csv
+import gzip
+import json
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from foreplan.support.arrays import Columns
+from foreplan.support.errors import InputError
+from foreplan.support.sources import JSON_LINES, PARQUET, connect, format_of, register_arrays
+from foreplan.support.textfiles import label_text, protect
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_BATCH = 65_536  # rows held as Python objects at a time
+
+
+def check_output(path: str | os.PathLike[str], *, table: bool = True) -> Path:
+    """Refuse, before any long work, a path that could not be written. A table needs a known extension."""
+    path = Path(path).expanduser()
+    if table and format_of(path) not in (*_DELIMITERS, *JSON_LINES) and path.suffix.lower() not in PARQUET:
+        raise InputError(f"{path}: end the name in .csv, .tsv or .jsonl (.gz may follow), or in .parquet")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: this is a folder or a device; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist; create it first")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"{path}: no permission to write there; choose another place")
+    return path
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a scratch path to write to. It takes the place of `path` only if the block ends normally."""
+    target = check_output(path, table=False).resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".foreplan-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except (OSError, duckdb.IOException) as error:
+        raise InputError(f"{path}: cannot be written: {error}") from None
+
+
+def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
+    """Write CSV, TSV, JSON Lines (each also gzipped) or Parquet, by the extension.
+
+    Floats read back exactly. In CSV and TSV, text that a spreadsheet would run as a formula gets
+    an apostrophe in front, which the reader takes off. None is an empty cell.
+    """
+    path = check_output(path)
+    kind = format_of(path)
+    with atomic_write(path) as draft:
+        if kind in PARQUET:
+            _write_parquet(columns, draft)
+            return
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(draft, "wt", encoding="utf-8", newline="") as file:
+            if kind in JSON_LINES:
+                _write_json_lines(columns, file)
+            else:
+                writer = csv.writer(file, delimiter=_DELIMITERS[kind], lineterminator="\n")
+                writer.writerow(map(protect, columns))
+                writer.writerows(_rows(columns, protected=True))
+
+
+def to_frame(columns: Columns) -> "pd.DataFrame":
+    try:
+        import pandas as pd
+    except ImportError:
+        raise ImportError('to_frame() needs pandas: pip install "foreplan[frames]"') from None
+    return pd.DataFrame(columns)
+
+
+def _cells(column: NDArray[Any], *, protected: bool = False) -> list[Any]:
+    cells: list[Any] = column.tolist()
+    if column.dtype.kind in "biuf":
+        return cells
+    cells = [cell if cell is None or isinstance(cell, int | float) else label_text(cell) for cell in cells]
+    return [protect(cell) if isinstance(cell, str) else cell for cell in cells] if protected else cells
+
+
+def _rows(columns: Columns, *, protected: bool) -> Iterator[tuple[Any, ...]]:
+    for first in range(0, max(map(len, columns.values())), _BATCH):
+        batch = (_cells(column[first : first + _BATCH], protected=protected) for column in columns.values())
+        yield from zip(*batch, strict=True)
+
+
+def _write_json_lines(columns: Columns, file: TextIO) -> None:
+    for row in _rows(columns, protected=False):
+        # JSON has no infinity.
+        cells = (str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
+        file.write(json.dumps(dict(zip(columns, cells, strict=True)), ensure_ascii=False) + "\n")
+
+
+def _write_parquet(columns: Columns, path: Path) -> None:
+    arrays, selected = [], []
+    for position, (name, column) in enumerate(columns.items()):
+        cell = f"c{position}"
+        if column.dtype.kind not in "biuf":
+            cells = _cells(column)
+            column = np.array(["" if cell is None else str(cell) for cell in cells], object)
+            kinds = set(map(type, cells)) - {type(None)}
+            kind = "DOUBLE" if kinds == {float} else "VARCHAR"
+            cell = f"nullif({cell}::VARCHAR, '')::{kind}"
+        arrays.append(np.ascontiguousarray(column))
+        selected.append(f'{cell} AS "{name.replace(chr(34), chr(34) * 2)}"')
+    with connect(path.parent) as database:
+        register_arrays(database, "result", arrays)
+        database.sql(f"SELECT {', '.join(selected)} FROM result").write_parquet(str(path))

@@ -1,0 +1,288 @@
+"""Present each kind of file or frame to DuckDB as the view `cells`, with columns c0, c1, ..."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from foreplan.support.errors import InputError
+from foreplan.support.textfiles import TextFile
+
+Database = duckdb.DuckDBPyConnection
+JSON_LINES = (".jsonl", ".ndjson")
+PARQUET = (".parquet", ".pq")
+
+
+def connect(scratch: Path) -> Database:
+    """A private database that makes no network call and spills only into `scratch`."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(scratch / "spill"),
+        }
+    )
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def format_of(path: Path) -> str:
+    """The extension that says what a file holds, looking through .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def register_arrays(database: Database, name: str, arrays: Sequence[NDArray[Any]]) -> None:
+    """Show arrays of numbers, or of `str` objects, as columns c0, c1, ... of a view."""
+    database.register(name, {f"c{position}": array for position, array in enumerate(arrays)})
+
+
+def blank_sql(width: int) -> str:
+    """SQL for whether a row of `cells` holds nothing."""
+    # The first test is cheap and rules out nearly every row.
+    empty = (f"coalesce(trim(c{position}::VARCHAR, ' \t\xa0'), '') = ''" for position in range(width))
+    return f"CASE WHEN ascii(c0::VARCHAR) BETWEEN 33 AND 159 THEN false ELSE {' AND '.join(empty)} END"
+
+
+class Source:
+    """What a `Table` needs to know about where its cells come from."""
+
+    unit = "row"  # what messages call a row's place
+    typed_by_hand = False  # padding and protecting apostrophes are then no part of a label
+    keeps_types = False  # labels are then not turned into text
+    delimiter = ""
+
+    def __init__(self, database: Database, name: str) -> None:
+        self.database = database
+        self.name = name
+        self.columns: list[str] = []
+        self.objects: dict[str, Any] = {}  # labels that SQL cannot hold, by the text that stands for them
+
+    def places(self) -> Iterator[int]:
+        """The line or row number of each row that is not blank."""
+        blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
+        return iter((np.flatnonzero(~blank.fetchnumpy()["blank"]) + 1).tolist())
+
+    def recover(self) -> bool:
+        """After DuckDB failed to read the cells: mend the view and return True, or explain, or give up."""
+        return False
+
+    def _show(self, relation: str) -> list[str]:
+        names = [row[0] for row in self.database.execute(f"DESCRIBE FROM {relation}").fetchall()]
+        aliases = ", ".join(f"c{position}" for position in range(len(names)))
+        self.database.execute(f"CREATE OR REPLACE VIEW cells AS FROM {relation} AS source({aliases})")
+        return names
+
+    def _bind(self, path: Path) -> str:
+        """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
+        pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
+        self.database.execute("SET VARIABLE path = ?", [pattern])
+        return "getvariable('path')"
+
+
+class Delimited(Source):
+    unit = "line"
+    typed_by_hand = True
+
+    def __init__(self, database: Database, file: TextFile, scratch: Path) -> None:
+        super().__init__(database, file.name)
+        self.file, self.columns, self.delimiter = file, list(file.header), file.delimiter
+        self._tidy = scratch / "tidy.csv"
+        # A quote in a title would make DuckDB and Python count the lines above the header differently.
+        above = zip(range(file.header_line - 1), file.lines(), strict=False)
+        if file.encoding == "utf-8-sig" and not any('"' in text for _, text in above):
+            self._read(file)
+        else:
+            self.recover()
+
+    def places(self) -> Iterator[int]:
+        return (line for line, _ in self.file.rows())
+
+    def recover(self) -> bool:
+        # DuckDB refuses harmless things (a line of spaces, mixed line ends) along with ragged rows.
+        if self._tidy.exists():
+            return False
+        self.file.write_tidy(self._tidy)
+        self._read(TextFile(self._tidy, self.name))
+        return True
+
+    def _read(self, file: TextFile) -> None:
+        columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.columns)))
+        self._show(
+            f"read_csv({self._bind(file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
+            f"skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', comment='', "
+            f"strict_mode=true, hive_partitioning=false, compression='{'gzip' if file.gzipped else 'none'}')"
+        )
+
+
+class Sheet(Delimited):
+    unit = "row"
+
+    def __init__(
+        self,
+        database: Database,
+        path: Path,
+        sheet: str | int | None,
+        expected: Sequence[str],
+        scratch: Path,
+    ) -> None:
+        copy = scratch / "sheet.csv"
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(_sheet_rows(database, path, sheet))
+        super().__init__(database, TextFile(copy, str(path)).with_header(expected), scratch)
+
+    def places(self) -> Iterator[int]:
+        rows = {line: row for row, (line, _) in zip(count(1), self.file.records())}
+        return (rows[line] for line in super().places())
+
+
+def _sheet_rows(database: Database, path: Path, sheet: str | int | None) -> Iterator[list[str | None]]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        names = book.sheet_names
+        if sheet is None:
+            filled = [
+                name
+                for name in names
+                if book.load_sheet(name, header_row=None, n_rows=1, dtypes="string").width
+            ]
+            if len(filled) > 1:
+                raise InputError(f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python)")
+            sheet = (filled or names)[0]
+        elif str(sheet) not in names:
+            raise InputError(f'{path}: there is no sheet "{sheet}"; the sheets are {names}')
+        texts = book.load_sheet(str(sheet), header_row=None, skip_rows=0, dtypes="string")
+        numbers = book.load_sheet(str(sheet), header_row=None, skip_rows=0, dtypes="float")
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{path}: cannot be read as a workbook: {str(error).splitlines()[0]}") from None
+    if not texts.width:
+        return
+    both = [database.from_arrow(part).fetchall() for part in (texts, numbers)]
+    for text_row, number_row in zip(*both, strict=True):
+        # fastexcel rounds a number to nine decimals when it writes it as text.
+        yield [
+            repr(number) if number and re.fullmatch(r"-?[\d.]+", text) and float(text) != number else text
+            for text, number in zip(text_row, number_row, strict=True)
+        ]
+
+
+class Parquet(Source):
+    def __init__(self, database: Database, path: Path) -> None:
+        super().__init__(database, str(path))
+        self.columns = self._show(f"read_parquet({self._bind(path)}, hive_partitioning=false)")
+
+
+class JsonLines(Source):
+    def __init__(self, database: Database, file: TextFile, scratch: Path) -> None:
+        super().__init__(database, file.name)
+        self.file, self.unit = file, "line"
+        copy = scratch / "copy.jsonl"
+        with copy.open("w", encoding="utf-8", newline="") as output:
+            output.writelines(file.lines())
+        reader = f"read_json({self._bind(copy)}, format='newline_delimited', records=true"
+        self.columns = self._show(f"{reader}, sample_size=-1, maximum_depth=1, map_inference_threshold=-1)")
+        # As text, so that a label that looks like a date or a number stays as it was written.
+        database.execute("SET VARIABLE keys = ?", [dict.fromkeys(self.columns, "VARCHAR")])
+        self._show(f"{reader}, columns=getvariable('keys'))")
+
+    def places(self) -> Iterator[int]:
+        blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} FROM cells").fetchall()
+        lines = (line for line, text in enumerate(self.file.lines(), 1) if text.strip())
+        return (line for line, (skipped,) in zip(lines, blank, strict=True) if not skipped)
+
+
+class Frame(Source):
+    """A pandas or Polars frame, an Arrow table, or a mapping of names to columns."""
+
+    keeps_types = True
+
+    def __init__(self, database: Database, frame: Any) -> None:
+        super().__init__(database, "the table")
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(frame, pandas.DataFrame):
+            frame = frame.reset_index() if set(frame.index.names) - {None, *frame.columns} else frame
+            self.columns = list(map(str, frame.columns))
+            columns = [
+                self._array(cells.astype(object).where(cells.notna(), None))
+                if cells.dtype in (object, "category")
+                else cells.array
+                for _, cells in frame.items()
+            ]
+            self._check_shape(columns)
+            database.register("frame", pandas.DataFrame(dict(enumerate(columns)), copy=False))
+        elif isinstance(frame, Mapping):
+            self.columns = list(map(str, frame))
+            columns = [self._array(cells) for cells in frame.values()]
+            self._check_shape(columns)
+            register_arrays(database, "frame", columns)
+        elif hasattr(frame, "__arrow_c_stream__"):
+            database.from_arrow(frame.__arrow_c_stream__()).create("frame")
+        else:
+            raise InputError(
+                f"a table is a path, a data frame or a dict of columns, and not {type(frame).__name__}"
+            )
+        names = self._show("frame")
+        self.columns = self.columns or names
+
+    def _check_shape(self, columns: Sequence[Any]) -> None:
+        if len(set(map(len, columns))) != 1:
+            lengths = dict(zip(self.columns, map(len, columns), strict=True))
+            raise InputError(f"the table needs columns of one length, and has {lengths}")
+
+    def _array(self, cells: Any) -> NDArray[Any]:
+        if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf":
+            return np.ascontiguousarray(cells)
+        if isinstance(cells, str) or not hasattr(cells, "__len__"):
+            raise InputError(f"each column of the table must be a list or an array, and not {cells!r}")
+        return np.fromiter(map(self._text, cells), object, len(cells))
+
+    def _text(self, cell: Any) -> str:
+        if isinstance(cell, np.generic | np.ndarray):
+            cell = cell.tolist()
+        if isinstance(cell, str):
+            return cell
+        if cell is None or cell != cell:
+            return ""
+        cell = tuple(cell) if isinstance(cell, list) else cell
+        self.objects[str(cell)] = cell
+        return str(cell)
+
+
+def open_source(
+    database: Database,
+    source: Any,
+    scratch: Path,
+    *,
+    expected: Sequence[str],
+    encoding: str | None,
+    sheet: str | int | None,
+) -> Source:
+    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+        return Frame(database, source)
+    path = Path(source).expanduser()
+    if not path.is_file():
+        problem = "this is a folder or a stream; name a file" if path.exists() else "no such file"
+        raise InputError(f"{path}: {problem}")
+    kind = format_of(path)
+    if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return Sheet(database, path, sheet, expected, scratch)
+    if sheet is not None:
+        raise InputError(f"{path}: only a workbook has sheets; leave out --sheet (sheet= in Python)")
+    if kind in PARQUET:
+        return Parquet(database, path)
+    file = TextFile(path, str(path))
+    if encoding and encoding.lower() not in ("utf-8", "utf8"):
+        file = replace(file, encoding=encoding)
+    if kind in JSON_LINES:
+        return JsonLines(database, file, scratch)
+    return Delimited(database, file.with_header(expected), scratch)

@@ -1,0 +1,285 @@
+"""The one reader of tables: models, logs and policies.
+
+    with open_table(source, expected=[state, reward], encoding=None, sheet=None) as table:
+        state = table.require("state", state)          # a Column; `state` is the user's name for it, or None
+        cost = table.find("cost", cost)                # None if it is absent and the user did not name it
+        (sources, successors), states = table.labels(state, next_state)
+        rewards = table.numbers(reward)
+        raise InputError(f"{table.name}: ... ({table.place([2, 3])}) ...")    # "lines 4-5"
+
+Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the view `filled`.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn
+
+import duckdb
+import numpy as np
+
+from foreplan.support import cells
+from foreplan.support.arrays import Columns, Floats, Ints
+from foreplan.support.errors import InputError
+from foreplan.support.sources import Source, blank_sql, connect, open_source
+from foreplan.support.textfiles import label_text, plain_name, unprotect
+
+_USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as the header spells it
+    sql: str  # its raw cells in the view `filled`; never users' text
+
+
+@contextmanager
+def open_table(
+    source: Any,
+    *,
+    expected: Iterable[str | None] = (),
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+) -> Iterator["Table"]:
+    """Open a file (CSV, TSV, gzip, Parquet, xlsx, JSON Lines), a data frame or a dict of columns.
+
+    `expected` lists the column names that the user gave, to tell the header from a title above it.
+    """
+    names = [*_USUAL_NAMES, *(str(name) for name in expected if name is not None)]
+    with tempfile.TemporaryDirectory(prefix="foreplan-") as scratch, connect(Path(scratch)) as database:
+        try:
+            opened = open_source(
+                database, source, Path(scratch), expected=names, encoding=encoding, sheet=sheet
+            )
+        except duckdb.Error as error:
+            raise _unreadable(source if isinstance(source, str | Path) else "the table", error) from None
+        yield Table(opened)
+
+
+def _unreadable(name: object, error: Exception) -> InputError:
+    return InputError(f"{name}: cannot be read: {str(error).splitlines()[0]}")
+
+
+class Table:
+    """An open table. Whatever is wrong with it raises an `InputError` that names the place."""
+
+    def __init__(self, source: Source) -> None:
+        self.name = source.name
+        self.database = source.database
+        self._source = source
+        self._columns = [Column(name.strip(), f"c{at}") for at, name in enumerate(source.columns)]
+        self._roles: dict[str, Column] = {}
+        self._number_sql: dict[Column, str] = {}
+        self._loaded = False
+        self.blank_sql = blank_sql(len(self._columns))
+        self.database.execute(f"CREATE VIEW filled AS FROM cells WHERE NOT ({self.blank_sql})")
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column in self._columns if column.name]
+
+    @property
+    def unused(self) -> list[str]:
+        """The names of the columns that no `find` or `require` has claimed."""
+        return [column.name for column in self._columns if column.name and column not in self._roles.values()]
+
+    def find(self, role: str, given: str | None = None, *, aliases: Sequence[str] = ()) -> Column | None:
+        """The column named `given`, which must exist; else the one named `role` or an alias, if any.
+
+        Names match whatever their case, spaces or underscores. No column serves two roles.
+        """
+        taken = {column: other for other, column in self._roles.items() if other != role}
+        for name in (role, *aliases) if given is None else (str(given),):
+            matches = [column for column in self._columns if plain_name(column.name) == plain_name(name)]
+            if given is None:
+                matches = [column for column in matches if column not in taken]
+            else:
+                matches = [column for column in matches if column.name == name] or matches
+            if len(matches) > 1:
+                twins = " and ".join(f'"{column.name}"' for column in matches)
+                raise InputError(f"{self.name}: the columns {twins} could each be the {role}; rename one")
+            if matches and matches[0] in taken:
+                raise InputError(
+                    f'{self.name}: column "{name}" cannot be both the {taken[matches[0]]} and the {role}; '
+                    f"name another with {option(taken[matches[0]])}"
+                )
+            if matches:
+                self._roles[role] = matches[0]
+                return matches[0]
+        return None if given is None else self._missing(role, given)
+
+    def require(self, role: str, given: str | None = None, *, aliases: Sequence[str] = ()) -> Column:
+        """As `find`, but a missing column is refused."""
+        return self.find(role, given, aliases=aliases) or self._missing(role, role)
+
+    def _missing(self, role: str, name: str) -> NoReturn:
+        found = ", ".join(f'"{column[:60]}"' for column in self.columns[:50])
+        raise InputError(
+            f'{self.name}: there is no column "{name}"; the columns found are {found}. '
+            f"Name the right one with {option(role)}"
+        )
+
+    def query(self, sql: str) -> Columns:
+        """Run SQL over the view `filled`. A result column that holds NULL is a masked array."""
+        try:
+            return dict(self.database.execute(sql).fetchnumpy())  # type: ignore[arg-type]
+        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
+            if not self._source.recover():
+                raise _unreadable(self.name, error) from None
+        return self.query(sql)
+
+    def __len__(self) -> int:
+        return int(self.query(f"SELECT count(*) AS n FROM {self._load()}")["n"][0])
+
+    def _load(self) -> str:
+        if not self._loaded:
+            self.query("CREATE TABLE loaded AS FROM filled")
+            self._loaded = True
+        return "loaded"
+
+    def labels(self, *columns: Column, within: str | None = None) -> tuple[list[Ints], list[Any]]:
+        """For each column the code of each row, and the labels that the columns share.
+
+        Labels come in order of first appearance, row by row. They are text, except that a frame's
+        keep their type. An empty cell or table is refused. `within` names a table made by `query`,
+        with the same raw columns, to read instead.
+        """
+        rows = within or self._load()
+        codes, found, firsts = [], [], []
+        for position, column in enumerate(columns):
+            self.query(
+                f"CREATE OR REPLACE TABLE seen AS SELECT {column.sql} AS cell, min(rowid) AS first "
+                f"FROM {rows} GROUP BY cell"
+            )
+            raw, first = zip(*self._distinct(), strict=True)
+            labels = self._clean(raw)
+            if "" in labels:
+                empty = f"{column.sql} IS NULL OR {cells.tidied_sql(column.sql)} = ''"
+                nan = f"{column.sql}::VARCHAR = 'nan' AND typeof({column.sql}) <> 'VARCHAR'"
+                self.refuse(column, f"{empty} OR {nan}", "fill it in or remove the row")
+            joined = self.query(
+                f"SELECT {rows}.rowid AS at, seen.rowid AS code FROM {rows} JOIN seen ON {column.sql} = cell"
+            )
+            codes.append(np.empty(len(joined["at"]), np.int64))
+            codes[-1][joined["at"]] = joined["code"] + len(found)
+            found += labels
+            firsts.append(np.array(first) * len(columns) + position)
+        if len(set(map(type, found))) > 1:  # as when one word makes a frame's next states text
+            numbers = {str(label): label for label in found if type(label) is int}
+            found = [numbers.get(label, label) for label in found]
+        distinct = list(dict.fromkeys(found[at] for at in np.argsort(np.concatenate(firsts)).tolist()))
+        positions = {label: position for position, label in enumerate(distinct)}
+        merged = np.fromiter(map(positions.__getitem__, found), np.int64, len(found))
+        return [merged[code] for code in codes], distinct
+
+    def _distinct(self) -> list[tuple[Any, ...]]:
+        distinct = self.database.execute("FROM seen").fetchall()
+        if not distinct:
+            raise InputError(f"{self.name}: there is a header but no rows")
+        return distinct
+
+    def _clean(self, raw: Sequence[Any]) -> list[Any]:
+        """The label for each distinct cell of one column; "" for an empty one."""
+        source = self._source
+        if not source.typed_by_hand:
+            labels = [_plain(source.objects.get(cell, cell) if type(cell) is str else cell) for cell in raw]
+            return labels if source.keeps_types else list(map(label_text, labels))
+        texts = [cell or "" for cell in raw]
+        labels = [text.strip() for text in texts]
+        # Cells of one width that differ only in where their spaces are, such as boards, are not padded.
+        if len(set(labels)) < len(labels) and len(set(map(len, texts))) == 1:
+            labels = texts
+        return list(map(unprotect, labels))
+
+    def numbers(self, column: Column) -> Floats:
+        """A column of finite numbers. Anything else in it is refused."""
+        while True:
+            values = self.query(f"SELECT {self.number_sql(column)} AS x FROM {self._load()}")["x"]
+            values = np.ma.filled(values, np.nan)
+            if np.isfinite(values).all():
+                return values
+            self.settle_numbers(column)
+
+    def number_sql(self, column: Column) -> str:
+        """SQL for a column's numbers. If it gives NULL, NaN or infinity, call `settle_numbers`."""
+        if column not in self._number_sql and self._source.delimiter == ";":
+            self.settle_numbers(column)  # here 1.234 may well be a thousand and more
+        return self._number_sql.get(column, f"try_cast({column.sql} AS DOUBLE)")
+
+    def settle_numbers(self, column: Column) -> None:
+        """Work out from all its cells how a column writes numbers, or refuse the first bad cell."""
+        point, comma = (cells.written_with_sql(column.sql, mark) for mark in ".,")
+        survey = self.query(
+            "SELECT count(point) FILTER (comma IS NULL) AS point, count(comma) FILTER (point IS NULL) AS comma, "
+            "count(*) FILTER (abs(point) < abs(comma)) AS dotted, count(*) FILTER (point <> comma) AS either, "
+            "count(*) FILTER (isfinite(coalesce(point, comma)) IS NOT true) AS neither "
+            f"FROM (SELECT {point} AS point, {comma} AS comma FROM filled)"
+        )
+        found = {kind: int(counts[0]) for kind, counts in survey.items()}
+        if found["neither"]:
+            bad = f"isfinite(coalesce({point}, {comma})) IS NOT true"
+            self.refuse(column, bad, "it must be a finite number")
+        chosen = comma if found["comma"] > found["point"] else point
+        if found["point"] and found["comma"]:
+            self.refuse(
+                column, f"{chosen} IS NULL", "other rows use another decimal mark; use one throughout"
+            )
+        if found["either"] and not found["point"] and not found["comma"]:
+            if self._source.delimiter != ";" or found["dotted"]:
+                advice = "its mark may set off thousands or decimals; write it as in 1234 or 1.2340"
+                self.refuse(column, f"{point} <> {comma}", advice)
+            chosen = comma
+        self._number_sql[column] = chosen
+
+    def refuse(self, column: Column, condition: str, advice: str) -> NoReturn:
+        """Raise for the first row that meets an SQL condition, naming its line, state and action."""
+        named = {role: self._roles[role] for role in ("state", "action") if role in self._roles}
+        shown = [f"coalesce({part.sql}::VARCHAR, '') AS {role}" for role, part in named.items()]
+        shown.append(f"coalesce({column.sql}::VARCHAR, '') AS cell")
+        found = self.query(
+            f"SELECT position, {', '.join(shown)} FROM (SELECT row_number() OVER () - 1 AS position, * "
+            f"FROM filled) WHERE {condition} ORDER BY position LIMIT 1"
+        )
+        row = {name: str(values[0]).strip() for name, values in found.items()}
+        about = ", ".join(f'{role} "{row[role]}"' for role in named if row[role])
+        content = (
+            f'holds "{row["cell"]}"'
+            if row["cell"]
+            else "is empty or NaN"
+            if self._source.keeps_types
+            else "is empty"
+        )
+        raise InputError(
+            f"{self.name}, {self.place([int(row['position'])])}{f' ({about})' if about else ''}: "
+            f'column "{column.name}" {content}; {advice}'
+        )
+
+    def place(self, rows: Iterable[int]) -> str:
+        """Where rows are, as in "line 4" or "lines 4-5, 9". This reads the file again: use it for errors."""
+        wanted = set(map(int, rows))
+        places = enumerate(islice(self._source.places(), max(wanted) + 1))
+        runs: list[list[int]] = []
+        for line in (line for row, line in places if row in wanted):
+            if runs and runs[-1][1] == line - 1:
+                runs[-1][1] = line
+            else:
+                runs.append([line, line])
+        spans = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:6]]
+        return f"{self._source.unit}{'s' * (len(wanted) > 1)} {', '.join(spans + ['...'] * (len(runs) > 6))}"
+
+
+def option(role: str) -> str:
+    """How a message names the option for a role."""
+    return f"--{role.replace('_', '-')} ({role}= in Python)"
+
+
+def _plain(cell: Any) -> Any:
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, list | tuple | dict):
+        return tuple(map(_plain, cell.values() if isinstance(cell, dict) else cell))
+    # One gap is enough to make pandas hold a column of integers as floats.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
