@@ -1,5 +1,6 @@
 """The names that users give to states and actions."""
 
+import os
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -7,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from foreplan.support.arrays import Ints
+from foreplan.support.arrays import Columns, Ints
 from foreplan.support.errors import InputError
 
 Label = Hashable
@@ -57,7 +58,9 @@ class Labels(Sequence[Any]):
         return self.find(label) >= 0
 
     def __eq__(self, other: object) -> bool:
-        return other is self or (isinstance(other, Sequence) and list(self) == list(other))
+        return other is self or (
+            isinstance(other, Sequence) and len(self) == len(other) and list(self) == list(other)
+        )
 
     def __repr__(self) -> str:
         more = f", ... {len(self):,} in all" if len(self) > 8 else ""
@@ -109,3 +112,13 @@ class Labels(Sequence[Any]):
     @cached_property
     def _by_text(self) -> dict[str, int]:
         return {label_text(label): position for position, label in enumerate(self._labels)}
+
+
+def save_table(columns: Columns, path: str | os.PathLike[str], *labels: Labels) -> None:
+    """Write a table, unless two of the labels in it would read back as one."""
+    from foreplan.support.output import write_table
+
+    for names in labels:
+        if names.array.dtype == object:
+            _ = names.texts
+    write_table(columns, path)

@@ -1,5 +1,6 @@
 """A finite Markov decision process, stored sparse with one row for each state-action pair."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.core.labels import Label, Labels
-from foreplan.support.arrays import Flags, Floats, Indices
+from foreplan.core.labels import Label, Labels, save_table
+from foreplan.support.arrays import Columns, Flags, Floats, Indices
 
 if TYPE_CHECKING:
+    import pandas as pd
     from scipy.sparse import csr_array
 
 
@@ -109,6 +111,41 @@ class MDP:
             minimise=minimise,
         )
 
+    @staticmethod
+    def from_function(
+        start: Any,
+        actions: Callable[[Any], Iterable[Label]] | Iterable[Label],
+        outcomes: Callable[[Any, Any], Iterable[Any]],
+        *,
+        terminal: Callable[[Any], bool] | Iterable[Label] | None = None,
+        minimise: bool = False,
+        max_states: int = 1_000_000,
+    ) -> "MDP":
+        """The states that can be reached from `start`, which is a state or {state: probability}.
+
+        `actions` is a function of the state, empty where it is terminal, or one list for all states.
+        `outcomes(state, action)` gives (probability, next_state, reward) tuples, with an optional fourth
+        item `done` that ends the episode. With one list of actions, no outcomes means "not allowed here".
+        `terminal` lists or tests for all the terminal states. More than `max_states` are refused.
+        """
+        from foreplan.core.reachable import from_function
+
+        return from_function(
+            start, actions, outcomes, terminal=terminal, minimise=minimise, max_states=max_states
+        )
+
+    @staticmethod
+    def from_gymnasium(env: Any, *, start: Any = None, **options: Any) -> "MDP":
+        """From an environment that publishes `env.unwrapped.P`, that table, or an id and its options.
+
+        States and actions keep their numbers, and the time limit is left out, with a notice. Refused if
+        the table may not describe the environment: under a wrapper that can change rewards, observations
+        or actions, or with Taxi's fickle passenger.
+        """
+        from foreplan.adapters.gymnasium_model import from_gymnasium
+
+        return from_gymnasium(env, start=start, **options)
+
     @property
     def n_states(self) -> int:
         return len(self.states)
@@ -149,6 +186,32 @@ class MDP:
     def actions_in(self, state: Label) -> list[Any]:
         """The actions that a state allows."""
         return [self.actions[self.pair_actions[pair]] for pair in self.pairs_of(state)]
+
+    def columns(self) -> Columns:
+        """The table that `read_mdp` reads: one row for each outcome. It does not hold `start`.
+
+        An outcome that ends the episode has `done` set, and repeats its state as the next state.
+        """
+        pairs = np.repeat(np.arange(self.n_pairs), np.diff(self.first_outcome))
+        sources, done = self.pair_states[pairs], self.successors == self.n_states
+        rewards = self.rewards[pairs] if self.outcome_rewards is None else self.outcome_rewards
+        columns: Columns = {
+            "state": self.states.array[sources],
+            "action": self.actions.array[self.pair_actions[pairs]],
+            "next_state": self.states.array[np.where(done, sources, self.successors)],
+            "probability": self.probabilities.copy(),
+            "cost" if self.minimise else "reward": self.sign * rewards + 0.0,
+        }
+        return {**columns, "done": done} if done.any() else columns
+
+    def to_frame(self) -> "pd.DataFrame":
+        from foreplan.support.output import to_frame
+
+        return to_frame(self.columns())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        save_table(self.columns(), path, self.states, self.actions)
 
     def __repr__(self) -> str:
         return (

@@ -1,14 +1,18 @@
 """What to do in each state."""
 
+import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.core.labels import Label, Labels, quoted
+from foreplan.core.labels import Label, Labels, quoted, save_table
 from foreplan.core.mdp import MDP
-from foreplan.support.arrays import Floats, Indices
+from foreplan.support.arrays import Columns, Floats, Indices
 from foreplan.support.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class _EveryState(Labels):
@@ -69,3 +73,41 @@ class Policy:
         """The likeliest action in a state; the first of them on a tie."""
         probabilities = self.probabilities(state)
         return max(probabilities, key=probabilities.__getitem__)
+
+    def to_dict(self) -> dict[Any, dict[Any, float]]:
+        """{state: {action: probability}}, without the terminal states."""
+        rules: dict[Any, dict[Any, float]] = {}
+        for state, action, weight in zip(
+            *(column.tolist() for column in self.columns().values()), strict=True
+        ):
+            rules.setdefault(state, {})[action] = weight
+        return rules
+
+    def columns(self) -> Columns:
+        """The table that `read_policy` reads: state, action, probability. Terminal states have no row."""
+        return {
+            "state": np.repeat(self.states.array, np.diff(self.first_choice)),
+            "action": self.actions.array[self.choices],
+            "probability": self.weights.copy(),
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        from foreplan.support.output import to_frame
+
+        return to_frame(self.columns())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        save_table(self.columns(), path, self.states, self.actions)
+
+    def __repr__(self) -> str:
+        if self.states is EVERY_STATE:
+            return f"Policy.everywhere({self.probabilities('*')})"
+        acting = np.flatnonzero(np.diff(self.first_choice))
+        rules = []
+        for state in (self.states[position] for position in acting[:6].tolist()):
+            rule = self.probabilities(state)
+            shown = self.action(state) if len(rule) == 1 else {key: round(rule[key], 4) for key in rule}
+            rules.append(f"{state!r}: {shown!r}")
+        more = f", ... {len(acting):,} states in all" if len(acting) > 6 else ""
+        return f"Policy({{{', '.join(rules)}{more}}})"

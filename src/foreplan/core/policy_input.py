@@ -1,6 +1,6 @@
 """Fit a policy, in any of the forms that users give, to a model."""
 
-from collections.abc import Mapping
+import os
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,18 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     if isinstance(policy, str) and policy == "uniform":
         counts = np.diff(mdp.first_pair[:-1])
         return np.repeat(1 / np.maximum(counts, 1), counts)
-    given = _choices(mdp, policy)
-    if given.states is EVERY_STATE:
+    if isinstance(policy, str | os.PathLike) or (
+        hasattr(policy, "columns") and not isinstance(policy, Policy)
+    ):
+        from foreplan.core.reading import open_choices
+
+        with open_choices(policy) as choices:
+            return _weights(mdp, choices)
+    return _weights(mdp, _choices(mdp, policy))
+
+
+def _weights(mdp: MDP, given: Choices) -> Floats:
+    if given.states == EVERY_STATE:
         given = _spread(mdp, given)
     fitted = _in_model(mdp, given).checked()
     missing = (np.diff(fitted.first_choice) == 0) & ~mdp.terminal
@@ -42,7 +52,7 @@ def _choices(mdp: MDP, policy: Any) -> Choices:
         return Choices.from_policy(policy)
     if isinstance(policy, list | tuple | range | np.ndarray):
         return _from_array(mdp, policy)
-    if isinstance(policy, Mapping) or (hasattr(policy, "items") and not hasattr(policy, "columns")):
+    if hasattr(policy, "items"):
         rules = dict(policy.items())
         return Choices.from_rules(Labels(list(rules), "state"), rules.values())
     raise InputError(
