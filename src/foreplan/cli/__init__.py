@@ -1,1 +1,74 @@
 """The command line: parse arguments, call the library, print."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import foreplan
+from foreplan.cli import commands
+from foreplan.cli.text import printable
+from foreplan.support.errors import InputError, Notice
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (commands.plan, commands.solve, commands.evaluate):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"foreplan {foreplan.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _foreplan(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn a model of a decision problem, plan in it, and know how far to trust the answer."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: 0 when done, 2 for bad input, 130 for Ctrl-C, 1 if the machine fails."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", Notice)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="foreplan")
+        except Exception as error:
+            sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    """Say what went wrong and give the exit status. A bug keeps its traceback."""
+    # DuckDB and Numba wrap a Ctrl-C that arrives while they run in errors of their own.
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, KeyboardInterrupt):
+            return 130
+        cause = cause.__cause__ or cause.__context__
+    if not isinstance(error, InputError | OSError | MemoryError):
+        raise error
+    _tell("error", "out of memory" if isinstance(error, MemoryError) else str(error))
+    return 2 if isinstance(error, InputError) else 1
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    _tell("notice" if issubclass(category, Notice) else "warning", str(message))
+
+
+def _tell(kind: str, message: str) -> None:
+    print(f"{kind}: {printable(message)}", file=sys.stderr)

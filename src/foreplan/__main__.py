@@ -1,0 +1,5 @@
+"""`python -m foreplan`."""
+
+from foreplan.cli import main
+
+main()

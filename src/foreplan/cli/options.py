@@ -1,0 +1,45 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _column(holds: str) -> Any:
+    return Option(metavar="COLUMN", help=f"The column of {holds}.")
+
+
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A table, a built-in world (gridworld) or a Gymnasium id (Taxi-v4).")
+]
+Discount = Annotated[float, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")]
+Tol = Annotated[
+    float | None,
+    Option(metavar="ERROR", help="The largest absolute error allowed. The default follows the rewards."),
+]
+
+StateColumns = Annotated[list[str] | None, _column("states; repeat it to join several")]
+NextStateColumns = Annotated[list[str] | None, _column("next states; repeat it to join several")]
+ActionColumn = Annotated[str | None, _column("actions")]
+ProbabilityColumn = Annotated[str | None, _column("probabilities")]
+RewardColumn = Annotated[str | None, _column("rewards, to maximise")]
+CostColumn = Annotated[str | None, _column("costs, to minimise in place of rewards")]
+EpisodeColumn = Annotated[str | None, _column("episode names")]
+DoneColumn = Annotated[str | None, _column("flags that are true where an episode really ended")]
+
+Terminal = Annotated[
+    list[str] | None, Option(metavar="STATE", help="A state that ends an episode; repeat it for each.")
+]
+Start = Annotated[str | None, Option(metavar="STATE", help="The state to report the start value for.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, if not UTF-8.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an .xlsx workbook.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--option", metavar="NAME=VALUE", help="A setting of the world or environment, as is_rainy=True."),
+]
+
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write the full table to this file.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]

@@ -1,0 +1,43 @@
+"""Results as strict JSON, for `--json`."""
+
+import json
+import math
+from itertools import pairwise
+from typing import Any
+
+import foreplan as fp
+
+
+def of_solution(solution: "fp.Solution", discount: float) -> str:
+    mdp, start_value = solution.mdp, solution.start_value
+    record = {
+        "values": dict(zip(mdp.states.texts, map(_number, solution.values.tolist()), strict=True)),
+        "policy": _policy(solution.policy),
+        "error_bound": _number(solution.error_bound),
+        "start_value": None if start_value is None else _number(start_value),
+        "method": solution.method,
+    }
+    return _dump(record, mdp, discount)
+
+
+def of_advice(advice: "fp.Advice", model: "fp.CountModel", discount: float) -> str:
+    record = {"policy": _policy(advice.policy), "assumptions": list(model.assumptions)}
+    return _dump(record, model.mdp, discount)
+
+
+def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float) -> str:
+    terminal = [mdp.states.texts[state] for state in mdp.terminal.nonzero()[0]]
+    problem = {"discount": discount, "minimise": mdp.minimise, "terminal": terminal}
+    return json.dumps(record | problem, allow_nan=False)
+
+
+def _number(value: float) -> float | str:
+    """JSON has no infinity, so it is written as "inf" or "-inf"."""
+    return str(float(value)) if math.isinf(value) else float(value) + 0.0
+
+
+def _policy(policy: "fp.Policy") -> dict[str, dict[str, float]]:
+    actions = map(policy.actions.texts.__getitem__, policy.choices.tolist())
+    choices = list(zip(actions, policy.weights.tolist(), strict=True))
+    spans = zip(policy.states.texts, pairwise(policy.first_choice.tolist()), strict=True)
+    return {state: dict(choices[first:last]) for state, (first, last) in spans if first < last}

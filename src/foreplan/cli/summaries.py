@@ -1,0 +1,111 @@
+"""Results as a short summary for a person to read."""
+
+import math
+
+import numpy as np
+
+import foreplan as fp
+from foreplan.cli.text import aligned, counted, number, printable, rounded_up
+from foreplan.core.labels import label_text, quoted
+from foreplan.support.arrays import Ints
+
+_WHOLE_TABLE = 25  # the most rows that are shown in full
+_FEW = 10  # how many entries of a longer list are shown
+_WIDEST_GRID = 20
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+
+def of_optimum(solution: "fp.Solution", discount: float) -> str:
+    bound = rounded_up(solution.error_bound)
+    claim = f"Proven error at most {bound}, in the values and in what the policy loses."
+    return _of_solution(solution, f"Optimal policy at discount {discount:.15g}", claim)
+
+
+def of_evaluation(solution: "fp.Solution", discount: float) -> str:
+    claim = f"Proven error at most {rounded_up(solution.error_bound)} in the values."
+    return _of_solution(solution, f"The given policy at discount {discount:.15g}", claim)
+
+
+def of_advice(advice: "fp.Advice", model: "fp.CountModel", discount: float) -> str:
+    """Shows no value: the counted model overrates the policy that was chosen to suit it."""
+    mdp = model.mdp
+    acting = np.flatnonzero(~mdp.terminal)
+    rows = [["state", "action"]]
+    for position in _shown(acting):
+        state = mdp.states[position]
+        rows.append([label_text(state), _choices(advice.policy, state)])
+    return _paragraphs(
+        [f"Advice at discount {discount:.15g}, from {_size(mdp)}"],
+        aligned(rows, "<<") + _omitted(acting),
+        [
+            *_terminal_states(mdp),
+            "These actions are best if the log's frequencies are exact; a rarely tried one may be lucky.",
+        ],
+    )
+
+
+def _of_solution(solution: "fp.Solution", title: str, claim: str) -> str:
+    mdp = solution.mdp
+    worth = "cost" if mdp.minimise else "value"
+    notes = _terminal_states(mdp)
+    if solution.start_value is not None:
+        notes.append(f"Expected {worth} from the start: {number(solution.start_value)}")
+    if mdp.grid is not None and max(mdp.grid) <= _WIDEST_GRID:
+        body = _grids(solution, *mdp.grid)
+    else:
+        acting = np.flatnonzero(~mdp.terminal)
+        rows = [["state", "action", worth]]
+        for position in _shown(acting):
+            state, value = mdp.states[position], solution.values[position]
+            rows.append([label_text(state), _choices(solution.policy, state), number(value)])
+        body = aligned(rows, "<<>") + _omitted(acting)
+    return _paragraphs([f"{title}, for {_size(mdp)}"], body, [*notes, claim])
+
+
+def _grids(solution: "fp.Solution", width: int, height: int) -> list[str]:
+    """The values, then the moves. A cell that is not a state is a wall, #."""
+    mdp = solution.mdp
+    largest = np.abs(solution.values[np.isfinite(solution.values)]).max(initial=0)
+    decimals = 2 - math.floor(math.log10(largest)) if 0 < largest < 1 else 1
+    values = [["#"] * width for _ in range(height)]
+    moves = [["#"] * width for _ in range(height)]
+    for (x, y), value, terminal in zip(mdp.states, solution.values, mdp.terminal, strict=True):
+        values[y][x] = f"{value:z.{decimals}f}"
+        actions = [] if terminal else map(label_text, solution.policy.probabilities((x, y)))
+        moves[y][x] = "".join(_ARROWS.get(action, f"({action})") for action in actions) or "."
+    return [*aligned(values, ">" * width), "", *aligned(moves, ">" * width)]
+
+
+def _choices(policy: "fp.Policy", state: object) -> str:
+    likeliest = sorted(policy.probabilities(state).items(), key=lambda choice: -choice[1])
+    if len(likeliest) == 1:
+        return label_text(likeliest[0][0])
+    shares = [f"{label_text(action)} {100 * probability:.3g}%" for action, probability in likeliest[:4]]
+    return ", ".join(shares) + (", ..." if len(likeliest) > 4 else "")
+
+
+def _terminal_states(mdp: "fp.MDP") -> list[str]:
+    """Listed because a mistyped next state becomes one."""
+    terminal = np.flatnonzero(mdp.terminal)
+    if len(terminal) == 0:
+        return []
+    names = ", ".join(quoted(mdp.states[position]) for position in terminal[:_FEW])
+    more = f" and {len(terminal) - _FEW:,} more (--json lists all)" if len(terminal) > _FEW else ""
+    return [printable(f"{counted(len(terminal), 'terminal state')}: {names}{more}")]
+
+
+def _size(mdp: "fp.MDP") -> str:
+    return f"{counted(mdp.n_states, 'state')} and {counted(mdp.n_pairs, 'state-action pair')}"
+
+
+def _shown(states: Ints) -> Ints:
+    return states if len(states) <= _WHOLE_TABLE else states[:_FEW]
+
+
+def _omitted(states: Ints) -> list[str]:
+    left = len(states) - len(_shown(states))
+    return [f"... and {left:,} more states; --output FILE writes them all"] if left else []
+
+
+def _paragraphs(*paragraphs: list[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
