@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -32,9 +32,9 @@ def plan(
     from foreplan.cli import records, summaries
 
     _check_output(output, inputs=logs)
-    columns = given(state=state, action=action, reward=reward, cost=cost, next_state=next_state)
+    columns = given(state=_one(state), action=action, reward=reward, cost=cost, next_state=_one(next_state))
     reading = given(episode=episode, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
-    model = fp.learn(logs[0] if len(logs) == 1 else logs, **columns, **reading)
+    model = fp.learn(_one(logs), **columns, **reading)
     advice = fp.plan(model, discount=discount)
     describe = records.of_advice if as_json else summaries.of_advice
     _deliver(describe(advice, model, discount), advice, output)
@@ -47,12 +47,13 @@ def solve(
     method: Annotated[
         Literal["auto", "value_iteration", "policy_iteration"], Option(help="How to solve.")
     ] = "auto",
-    state: options.StateColumns = None,
+    state: options.StateColumn = None,
     action: options.ActionColumn = None,
-    next_state: options.NextStateColumns = None,
+    next_state: options.NextStateColumn = None,
     probability: options.ProbabilityColumn = None,
     reward: options.RewardColumn = None,
     cost: options.CostColumn = None,
+    done: options.DoneColumn = None,
     terminal: options.Terminal = None,
     start: options.Start = None,
     encoding: options.Encoding = None,
@@ -66,7 +67,7 @@ def solve(
 
     _check_output(output, inputs=[model])
     columns = dict(state=state, action=action, next_state=next_state, probability=probability)
-    reading = dict(reward=reward, cost=cost, terminal=terminal, encoding=encoding, sheet=sheet)
+    reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
     mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
     solution = fp.solve(mdp, discount=discount, tol=tol, method=method)
     describe = records.of_solution if as_json else summaries.of_optimum
@@ -80,12 +81,13 @@ def evaluate(
     ],
     discount: options.Discount,
     tol: options.Tol = None,
-    state: options.StateColumns = None,
+    state: options.StateColumn = None,
     action: options.ActionColumn = None,
-    next_state: options.NextStateColumns = None,
+    next_state: options.NextStateColumn = None,
     probability: options.ProbabilityColumn = None,
     reward: options.RewardColumn = None,
     cost: options.CostColumn = None,
+    done: options.DoneColumn = None,
     terminal: options.Terminal = None,
     start: options.Start = None,
     encoding: options.Encoding = None,
@@ -103,13 +105,21 @@ def evaluate(
 
     _check_output(output, inputs=[model, policy])
     columns = dict(state=state, action=action, next_state=next_state, probability=probability)
-    reading = dict(reward=reward, cost=cost, terminal=terminal, encoding=encoding, sheet=sheet)
+    reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
     mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
     policy_reading = given(encoding=policy_encoding, sheet=policy_sheet)
-    followed = policy if policy == "uniform" else fp.read_policy(policy, **policy_reading)
+    if policy != "uniform" and not Path(policy).expanduser().exists():
+        raise InputError(f'--policy {policy}: no such file; give a table or "uniform"')
+    # Given the path itself, `evaluate` can name the file in a message about an unknown state.
+    followed = fp.read_policy(policy, **policy_reading) if policy_reading else policy
     solution = fp.evaluate(mdp, followed, discount=discount, tol=tol)
     describe = records.of_solution if as_json else summaries.of_evaluation
     _deliver(describe(solution, discount), solution, output)
+
+
+def _one(repeated: list[str] | None) -> Any:
+    """An argument that may be repeated but was not, as a plain value."""
+    return repeated[0] if repeated and len(repeated) == 1 else repeated
 
 
 def _check_output(output: Path | None, *, inputs: Sequence[str]) -> None:

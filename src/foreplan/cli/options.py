@@ -19,6 +19,8 @@ Tol = Annotated[
     Option(metavar="ERROR", help="The largest absolute error allowed. The default follows the rewards."),
 ]
 
+StateColumn = Annotated[str | None, _column("states")]
+NextStateColumn = Annotated[str | None, _column("next states")]
 StateColumns = Annotated[list[str] | None, _column("states; repeat it to join several")]
 NextStateColumns = Annotated[list[str] | None, _column("next states; repeat it to join several")]
 ActionColumn = Annotated[str | None, _column("actions")]

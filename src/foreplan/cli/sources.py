@@ -5,6 +5,7 @@ import dataclasses
 import difflib
 import inspect
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,7 @@ from foreplan.support.errors import InputError
 
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that the library's own defaults serve for the rest."""
-    chosen = {name: value for name, value in options.items() if value is not None}
-    for name in ("state", "next_state"):
-        if len(chosen.get(name, ())) == 1:
-            (chosen[name],) = chosen[name]
-    return chosen
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def load_mdp(name: str, *, settings: list[str] | None, start: str | None, **table_options: Any) -> "fp.MDP":
@@ -94,6 +91,6 @@ def _environment(name: str, keywords: dict[str, Any]) -> "fp.MDP":
         env = gymnasium.make(name, **keywords)
     except Exception as error:  # a constructor may raise anything at a setting that it dislikes
         raise InputError(f"Gymnasium could not make {name}: {type(error).__name__}: {error}") from error
-    with env:
+    with closing(env):
         _check_switches(name, type(env.unwrapped), keywords)
         return fp.MDP.from_gymnasium(env)

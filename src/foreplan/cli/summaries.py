@@ -12,7 +12,7 @@ from foreplan.support.arrays import Ints
 _WHOLE_TABLE = 25  # the most rows that are shown in full
 _FEW = 10  # how many entries of a longer list are shown
 _WIDEST_GRID = 20
-_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+_ARROWS = {"north": "↑", "south": "↓", "west": "←", "east": "→"}
 
 
 def of_optimum(solution: "fp.Solution", discount: float) -> str:
