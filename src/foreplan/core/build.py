@@ -176,6 +176,8 @@ def terminal_flags(states: Labels, terminal: Any) -> Flags | None:
         return np.array(listed, np.bool_)
     flags = np.zeros(len(states), np.bool_)
     flags[[_position(states, state, "terminal") for state in listed]] = True
+    if len(listed) == len(states) and not flags.all():
+        raise InputError("terminal looks like a mask of 0 and 1; give booleans, or list the terminal states")
     return flags
 
 

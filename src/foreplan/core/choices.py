@@ -37,9 +37,8 @@ class Choices:
         sources, choices, weights = [], [], []
         for position, rule in enumerate(rules):
             if isinstance(rule, list | set | np.ndarray):
-                raise InputError(
-                    f"state {quoted(states[position])} needs an action or {{action: probability}}, not {rule!r}"
-                )
+                state = quoted(states[position])
+                raise InputError(f"state {state} needs an action or {{action: probability}}, not {rule!r}")
             for action, weight in rule.items() if hasattr(rule, "items") else [(rule, 1.0)]:
                 if rule is not None:
                     sources.append(position)

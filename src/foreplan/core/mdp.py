@@ -162,7 +162,7 @@ class MDP:
     @property
     def terminal(self) -> Flags:
         """For each state, whether it has no actions."""
-        return np.diff(self.first_pair[:-1]) == 0
+        return np.equal(self.first_pair[1:-1], self.first_pair[:-2])
 
     @cached_property
     def pair_states(self) -> Indices:

@@ -24,14 +24,19 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     if isinstance(policy, str) and policy == "uniform":
         counts = np.diff(mdp.first_pair[:-1])
         return np.repeat(1 / np.maximum(counts, 1), counts)
-    if isinstance(policy, str | os.PathLike) or (
-        hasattr(policy, "columns") and not isinstance(policy, Policy)
-    ):
+    if _is_table(policy):
         from foreplan.core.reading import open_choices
 
         with open_choices(policy) as choices:
             return _weights(mdp, choices)
     return _weights(mdp, _choices(mdp, policy))
+
+
+def _is_table(policy: Any) -> bool:
+    if isinstance(policy, dict):  # of columns, which no rule for a state can be
+        return isinstance(policy.get("state"), list | np.ndarray)
+    is_frame = hasattr(policy, "columns") and not isinstance(policy, Policy)
+    return is_frame or isinstance(policy, str | os.PathLike)
 
 
 def _weights(mdp: MDP, given: Choices) -> Floats:

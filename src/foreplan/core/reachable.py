@@ -108,7 +108,7 @@ def from_function(
         allowed = actions(state) if callable(actions) and not is_fixed else fixed
         if not isinstance(allowed, Iterable):
             raise InputError(
-                f"the actions of state {quoted(state)} are {allowed!r}; return a list, empty if it is terminal"
+                f"the actions of state {quoted(state)} are {allowed!r}; give a list, empty if it is terminal"
             )
         for action in allowed:
             found.add(source, action, outcomes(state, action), may_be_empty=is_fixed)

@@ -28,7 +28,7 @@ USUAL_NAMES = {
     "probability": ("prob", "transition_probability", "p"),
     "reward": ("rewards", "payoff", "r"),
     "cost": ("costs",),
-    "done": ("terminated",),
+    "done": ("terminated", "is_done"),
 }
 _TRUTH = {
     "true": True,
@@ -85,7 +85,7 @@ def read_mdp(
             _tell_ignored(states, ending, sources[(successors != sources) | (rewards != 0)], origin)
         if ends is not None:
             successors[_flags(table, ends)] = len(states)
-        return from_outcomes(
+        mdp = from_outcomes(
             states,
             Labels(actions, "action"),
             sources,
@@ -98,6 +98,9 @@ def read_mdp(
             minimise=minimise,
             origin=origin,
         )
+        if table.unused:
+            warnings.warn(origin.say(f"columns not used: {_unused(table)}"), Notice, stacklevel=2)
+        return mdp
 
 
 def read_policy(
@@ -126,7 +129,7 @@ def open_choices(
     encoding: str | None = None,
     sheet: str | int | None = None,
 ) -> Iterator[Choices]:
-    """A policy's table, kept open so that messages about its entries can name their lines."""
+    """A policy's table, kept open so that messages can name its lines."""
     with open_table(source, expected=[state, action, probability], encoding=encoding, sheet=sheet) as table:
         where = table.require("state", state, aliases=("idstate", *USUAL_NAMES["state"]))
         what = table.require("action", action, aliases=USUAL_NAMES["action"])
@@ -141,7 +144,7 @@ def open_choices(
         (choices,), actions = table.labels(what, within="acting")
         if chance is None:
             weights = np.ones(len(rows))
-            hint = f"Give each state one row, or name a column of probabilities with {option('probability')}"
+            hint = f"Give each state one row, or name the probabilities with {option('probability')}"
         else:
             filled = Column(chance.name, f"(CASE WHEN {idle} THEN '0' ELSE {chance.sql} END)")
             weights, hint = table.numbers(filled)[rows], ""
@@ -156,14 +159,14 @@ def _payment(table: Table, reward: str | None, cost: str | None) -> tuple[Column
     loss = table.find("cost", cost, aliases=USUAL_NAMES["cost"]) if cost or not reward else None
     if gain and loss:
         raise InputError(
-            f'{table.name}: there is both a reward, "{gain.name}", and a cost, "{loss.name}". Choose one with '
+            f'{table.name}: there is both a reward "{gain.name}" and a cost "{loss.name}". Choose one with '
             f"{option('reward')} or {option('cost')}, or put their difference in one column"
         )
     return gain or loss or table.require("reward"), loss is not None
 
 
 def _acting_first(labels: list[Any], sources: Ints) -> tuple[Labels, Ints]:
-    """The states in the order of their first rows, then the terminal ones; and each old position's new one."""
+    """The states in the order of their first rows, then the terminal ones; and the new positions."""
     first_row = np.full(len(labels), len(sources))
     np.minimum.at(first_row, sources, np.arange(len(sources)))
     order = np.argsort(first_row, kind="stable")
@@ -182,8 +185,12 @@ def _flags(table: Table, column: Column) -> Flags:
     return np.array(truths, np.bool_)[codes]
 
 
+def _unused(table: Table) -> str:
+    return ", ".join(f'"{name}"' for name in table.unused)
+
+
 def _origin(table: Table) -> Origin:
-    unused = ", ".join(f'"{name}"' for name in table.unused)
+    unused = _unused(table)
     hint = (
         f"Not used: {unused}. If that tells versions of the model or parts of the state apart, keep one "
         "version or join it to the state; otherwise look for a missing, repeated or mistyped row"

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from foreplan.core.mdp import MDP
+from foreplan.core.reading import read_mdp
+from foreplan.support.errors import InputError, Notice
+
+HEADER = "state,action,next_state,probability,reward\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text):
+        (tmp_path / "model.csv").write_text(text)
+        return tmp_path / "model.csv"
+
+    return write
+
+
+def test_repeated_rows_add_up_and_terminal_states_come_last(table):
+    mdp = read_mdp(table(HEADER + "1.1,go,end,.25,8\n1.10,go,1.1,1,1\n1.1,go,end,.25,0\n1.1,go,1.10,.5,2\n"))
+    assert mdp.states == ["1.1", "1.10", "end"]
+    assert mdp.transitions.toarray().tolist() == [[0, 0.5, 0.5], [1, 0, 0]]
+    assert mdp.rewards.tolist() == [3, 1]
+
+
+def test_usual_and_given_names_and_costs(table):
+    usual = read_mdp(table("From,Decision,To,Prob,Cost\na,x,b,1,2\n"), start="a")
+    assert usual.minimise and usual.rewards.tolist() == [-2] and usual.start.tolist() == [1, 0]
+    named = read_mdp(
+        table("old,action,state,p,cost\na,x,b,1,2\n"), state="old", next_state="state", reward="cost"
+    )
+    assert named.states == ["a", "b"] and named.rewards.tolist() == [2]
+
+
+def test_a_frames_integers_stay_integers():
+    frame = pd.DataFrame({"state": [7], "action": [1], "next_state": [3], "probability": [1], "reward": [0]})
+    assert read_mdp(frame).states == [7, 3]
+
+
+def test_assumptions_are_told(table):
+    with pytest.warns(Notice, match='terminal state "b" were ignored'):
+        assert read_mdp(table(HEADER + "a,x,b,1,0\nb,x,a,1,5\n"), terminal=["b"]).n_pairs == 1
+    with pytest.warns(Notice, match='not used: "note"'):
+        read_mdp(table("note," + HEADER + "hello,a,x,b,1,0\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (HEADER + "a,x,a,.5,0\nb,x,a,1,0\n\na,x,b,.4,0\n", {}, r'"a", action "x" \(lines 2, 5\) sum to 0.9,'),
+        (HEADER + "end,x,end,1,0\nb,x,a,2,0\na,x,b,1,0\n", {"terminal": "end"}, r"\(line 3\) sum to 2"),
+        (HEADER + "b,x,a,1,0\na,x,a,1.5,0\na,x,b,-.5,0\n", {}, r"\(line 4\) has the probability -0.5"),
+        (HEADER + "a,x,end,.5,0\na,x,ned,.5,0\n", {"terminal": ["end"]}, 'state "ned": no actions'),
+        ("cost," + HEADER + "1,a,x,b,1,0\n", {}, "both a reward"),
+        ("done," + HEADER + "maybe,a,x,b,1,0\n", {}, 'line 2: column "done"'),
+        ("state,action,next_state,probability\na,x,b,1\n", {}, 'no column "reward"'),
+    ],
+)
+def test_refusals_name_the_place(table, text, options, message):
+    with pytest.raises(InputError, match=f"model.csv.*{message}"):
+        read_mdp(table(text), **options)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl", "parquet"])
+def test_a_saved_model_reads_back(tmp_path, suffix):
+    def outcomes(state, action):
+        return [(1 / 3, (1, "a,b"), 0.1), (2 / 3, state, -7, action == "=stop")]
+
+    mdp = MDP.from_function((0, ""), ["go", "=stop"], outcomes, minimise=True)
+    mdp.save(tmp_path / f"model.{suffix}")
+    back = read_mdp(tmp_path / f"model.{suffix}")
+    assert back.minimise and back.actions == mdp.actions and back.states.index((1, "a,b")) == 1
+    for name in ("first_pair", "first_outcome", "successors", "probabilities", "rewards", "outcome_rewards"):
+        assert np.array_equal(getattr(back, name), getattr(mdp, name))
+    assert read_mdp(mdp.to_frame()).states == mdp.states
+
+
+def test_labels_that_would_merge_are_not_saved(tmp_path):
+    mdp = MDP.from_pairs([0], [0], [[0, 1]], [0], state_labels=[1, "1"])
+    with pytest.raises(InputError, match="both written"):
+        mdp.save(tmp_path / "model.csv")
