@@ -1,5 +1,6 @@
 """SQL that reads numbers and yes-or-no answers as people write them."""
 
+_USUAL_FLAGS = dict.fromkeys(["0", "false", "False", "FALSE", "no", ""], False) | {"1": True, "true": True}
 _SPACES = r"[\s\x{a0}\x{202f}\x{2009}]"
 
 
@@ -20,8 +21,12 @@ def written_with_sql(cell: str, decimal_mark: str) -> str:
 
 def flag_sql(cell: str) -> str:
     """True, false, or NULL if the cell is neither. An empty cell is false."""
+    text = f"coalesce({cell}::VARCHAR, '')"
+    # The usual spellings come first, because tidying every cell of a long log is slow.
+    usual = [f"WHEN {text} = '{word}' THEN {meaning}" for word, meaning in _USUAL_FLAGS.items()]
+    tidy = f"lower({tidied_sql(text)})"
     return (
-        f"CASE WHEN lower({tidied_sql(cell)}) IN ('true', 't', 'yes', 'y', '1', '1.0', '1,0') THEN true "
-        f"WHEN coalesce(lower({tidied_sql(cell)}), '') IN ('false', 'f', 'no', 'n', '0', '0.0', '0,0', '') "
-        "THEN false END"
+        f"CASE {' '.join(usual)} WHEN {tidy} IN ('true', 't', 'yes', 'y') THEN true "
+        f"WHEN {tidy} IN ('false', 'f', 'no', 'n', '') THEN false "
+        f"ELSE CASE try_cast(replace({tidy}, ',', '.') AS DOUBLE) WHEN 1 THEN true WHEN 0 THEN false END END"
     )

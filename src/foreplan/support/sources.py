@@ -4,6 +4,7 @@ import csv
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -71,6 +72,10 @@ class Source:
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
         return iter((np.flatnonzero(~blank.fetchnumpy()["blank"]) + 1).tolist())
 
+    def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:
+        """The cells in runs that threads can read at once, each as a connection and a relation."""
+        yield nullcontext((self.database, "cells"))
+
     def recover(self) -> bool:
         """After DuckDB failed to read the cells: mend the view and return True, or explain, or give up."""
         return False
@@ -81,11 +86,12 @@ class Source:
         self.database.execute(f"CREATE OR REPLACE VIEW cells AS FROM {relation} AS source({aliases})")
         return names
 
-    def _bind(self, path: Path) -> str:
-        """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
-        pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
-        self.database.execute("SET VARIABLE path = ?", [pattern])
-        return "getvariable('path')"
+
+def _bind(database: Database, path: Path) -> str:
+    """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
+    pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
+    database.execute("SET VARIABLE path = ?", [pattern])
+    return "getvariable('path')"
 
 
 class Delimited(Source):
@@ -114,10 +120,24 @@ class Delimited(Source):
         self._read(TextFile(self._tidy, self.name))
         return True
 
+    def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:
+        return map(self._open_piece, self._shown.pieces(self._tidy.parent))
+
+    @contextmanager
+    def _open_piece(self, piece: TextFile) -> Iterator[tuple[Database, str]]:
+        with self.database.cursor() as cursor:
+            yield cursor, self._reader(cursor, piece)
+        if piece is not self._shown:
+            piece.path.unlink()
+
     def _read(self, file: TextFile) -> None:
+        self._shown = file
+        self._show(self._reader(self.database, file))
+
+    def _reader(self, database: Database, file: TextFile) -> str:
         columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.columns)))
-        self._show(
-            f"read_csv({self._bind(file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
+        return (
+            f"read_csv({_bind(database, file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
             f"skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', comment='', "
             f"strict_mode=true, hive_partitioning=false, compression='{'gzip' if file.gzipped else 'none'}')"
         )
@@ -179,7 +199,7 @@ def _sheet_rows(database: Database, path: Path, sheet: str | int | None) -> Iter
 class Parquet(Source):
     def __init__(self, database: Database, path: Path) -> None:
         super().__init__(database, str(path))
-        self.columns = self._show(f"read_parquet({self._bind(path)}, hive_partitioning=false)")
+        self.columns = self._show(f"read_parquet({_bind(database, path)}, hive_partitioning=false)")
 
 
 class JsonLines(Source):
@@ -189,7 +209,7 @@ class JsonLines(Source):
         copy = scratch / "copy.jsonl"
         with copy.open("w", encoding="utf-8", newline="") as output:
             output.writelines(file.lines())
-        reader = f"read_json({self._bind(copy)}, format='newline_delimited', records=true"
+        reader = f"read_json({_bind(database, copy)}, format='newline_delimited', records=true"
         self.columns = self._show(f"{reader}, sample_size=-1, maximum_depth=1, map_inference_threshold=-1)")
         # As text, so that a label that looks like a date or a number stays as it was written.
         database.execute("SET VARIABLE keys = ?", [dict.fromkeys(self.columns, "VARCHAR")])

@@ -11,8 +11,10 @@ Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the v
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,9 +26,10 @@ import numpy as np
 from foreplan.support import cells
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.errors import InputError
-from foreplan.support.sources import Source, blank_sql, connect, open_source
+from foreplan.support.sources import Database, Source, blank_sql, connect, open_source
 from foreplan.support.textfiles import label_text, plain_name, unprotect
 
+_READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
 
 
@@ -74,8 +77,8 @@ class Table:
         self._roles: dict[str, Column] = {}
         self._number_sql: dict[Column, str] = {}
         self._loaded = False
-        self.blank_sql = blank_sql(len(self._columns))
-        self.database.execute(f"CREATE VIEW filled AS FROM cells WHERE NOT ({self.blank_sql})")
+        self._blank = blank_sql(len(self._columns))
+        self.database.execute(f"CREATE VIEW filled AS FROM cells WHERE NOT ({self._blank})")
 
     @property
     def columns(self) -> list[str]:
@@ -126,10 +129,35 @@ class Table:
         """Run SQL over the view `filled`. A result column that holds NULL is a masked array."""
         try:
             return dict(self.database.execute(sql).fetchnumpy())  # type: ignore[arg-type]
-        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
+        except _READ_ERRORS as error:
             if not self._source.recover():
                 raise _unreadable(self.name, error) from None
         return self.query(sql)
+
+    def query_pieces(self, sql: Callable[[int, str], str]) -> int:
+        """Run `sql(number, rows)` on each piece of the table, in threads, and return how many there are.
+
+        DuckDB reads with one thread when a query looks at neighbouring rows; this wins the others
+        back. Each piece but the first begins with the last row of the one before.
+        """
+
+        def run(number: int, piece: AbstractContextManager[tuple[Database, str]]) -> None:
+            with piece as (database, relation):
+                database.execute(sql(number, f"(FROM {relation} WHERE NOT ({self._blank}))"))
+
+        workers = min(4, self.query("SELECT current_setting('threads') AS n")["n"].item())
+        try:
+            with ThreadPoolExecutor(workers) as pool:
+                jobs: list[Future[None]] = []
+                for number, piece in enumerate(self._source.pieces()):
+                    jobs.append(pool.submit(run, number, piece))
+                    if number >= workers:  # pieces are copies on disk, so few may wait
+                        jobs[number - workers].result()
+                return len([job.result() for job in jobs])
+        except (*_READ_ERRORS, OSError, EOFError, zlib.error) as error:
+            if not self._source.recover():
+                raise _unreadable(self.name, error) from None
+        return self.query_pieces(sql)
 
     def __len__(self) -> int:
         return int(self.query(f"SELECT count(*) AS n FROM {self._load()}")["n"][0])
@@ -213,8 +241,10 @@ class Table:
         """Work out from all its cells how a column writes numbers, or refuse the first bad cell."""
         point, comma = (cells.written_with_sql(column.sql, mark) for mark in ".,")
         survey = self.query(
-            "SELECT count(point) FILTER (comma IS NULL) AS point, count(comma) FILTER (point IS NULL) AS comma, "
-            "count(*) FILTER (abs(point) < abs(comma)) AS dotted, count(*) FILTER (point <> comma) AS either, "
+            "SELECT count(point) FILTER (comma IS NULL) AS point, "
+            "count(comma) FILTER (point IS NULL) AS comma, "
+            "count(*) FILTER (abs(point) < abs(comma)) AS dotted, "
+            "count(*) FILTER (point <> comma) AS either, "
             "count(*) FILTER (isfinite(coalesce(point, comma)) IS NOT true) AS neither "
             f"FROM (SELECT {point} AS point, {comma} AS comma FROM filled)"
         )

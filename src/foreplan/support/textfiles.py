@@ -3,14 +3,16 @@
 import csv
 import gzip
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from foreplan.support.errors import InputError
 
 _HEAD_ROWS = 100  # how far down a header may be
+PIECE_BYTES = 32 << 20  # fixed, so that sums do not depend on the number of cores
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)"
 _HARMLESS = re.compile(rf"{_NUMBER}(?:,{_NUMBER})*|[+-]+")
@@ -72,7 +74,7 @@ class TextFile:
             ) from None
         except LookupError:
             raise InputError(f'unknown encoding "{self.encoding}"; try utf-8, cp1252 or utf-16') from None
-        except (OSError, EOFError) as error:
+        except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{self.name}: cannot be read: {error}") from None
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
@@ -124,3 +126,38 @@ class TextFile:
         """Copy the rows as regular UTF-8 CSV, without the header."""
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(cells for _, cells in self.rows())
+
+    def pieces(self, folder: Path) -> Iterator["TextFile"]:
+        """Cut a large file into files of whole rows. Each but the first begins with the last row before it."""
+        if not self.gzipped and self.path.stat().st_size <= PIECE_BYTES:
+            yield self
+            return
+        padding = f'{self.delimiter}" \t\r\n\xa0'.encode()
+        with (gzip.open if self.gzipped else open)(self.path, "rb") as file:
+            shared = b""
+            for number in count():
+                path = folder / f"piece{number}.csv"
+                with path.open("wb") as piece:
+                    piece.write(shared)
+                    quotes = 0
+                    for _ in range(32):
+                        piece.write(block := file.read(PIECE_BYTES // 32))
+                        quotes += block.count(b'"') if b'"' in block else 0
+                    piece.write(_rest_of_row(file, quotes))
+                    while (shared := _rest_of_row(file, 0)) and not shared.strip(padding):
+                        piece.write(shared)
+                    piece.write(shared)
+                yield replace(self, path=path, header_line=0 if number else self.header_line)
+                if not shared:
+                    return
+
+
+def _rest_of_row(lines: Iterable[bytes], quotes: int) -> bytes:
+    """Read on to the first line end outside quotes, given how many have been passed."""
+    taken = []
+    for line in lines:
+        taken.append(line)
+        quotes += line.count(b'"')
+        if quotes % 2 == 0:
+            break
+    return b"".join(taken)

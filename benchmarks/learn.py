@@ -1,0 +1,97 @@
+"""Time and memory of `learn` on a large CSV log, beside a bare DuckDB GROUP BY on the same file.
+
+python benchmarks/learn.py [--rows 10000000] [--repeats 3]
+
+Each run has its own process. Times leave out imports and are the best of the repeats; memory is the
+whole process's peak.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import duckdb
+
+LAYOUTS = {
+    "four columns": "state, action, reward, next_state",
+    "with episode and done": "episode, state, action, reward, next_state, done",
+}
+
+
+def write_log(path, rows, columns):
+    """Walks of 20 steps over 1,000 states with 4 actions, at most 10 successors and noisy rewards."""
+
+    def place(step):
+        return f"((hash(episode) % 1000 + 37 * ({step}) + hash(episode * 21 + ({step})) % 3) % 1000)"
+
+    duckdb.sql(f"""
+        SELECT {columns} FROM (
+            SELECT i // 20 AS episode, i % 20 AS step, 's' || {place("step")} AS state,
+                'a' || hash(i, 1) % 4 AS action, hash(i, 2) % 1000 / 100 AS reward,
+                's' || {place("step + 1")} AS next_state, (step = 19)::INTEGER AS done
+            FROM range({rows}) AS steps(i))""").write_csv(path)
+
+
+def group_by(path):
+    query = "SELECT state, action, next_state, count(*), avg(reward) FROM read_csv(?) GROUP BY ALL"
+    return duckdb.execute(query, [path]).fetchnumpy()
+
+
+def measure(job, path):
+    if job == "learn":
+        from foreplan.models.counts import learn as run
+    else:
+        run = group_by
+    warnings.simplefilter("ignore")
+    duckdb.execute("SELECT ?", [1]).fetchnumpy()  # DuckDB imports NumPy and pandas on first use
+    started = time.perf_counter()
+    run(path)
+    seconds = time.perf_counter() - started
+    unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit]))
+
+
+def in_own_process(*arguments):
+    return subprocess.run([sys.executable, __file__, *arguments], check=True, stdout=subprocess.PIPE).stdout
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--write", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        return measure(*options.measure)
+    if options.write:
+        return write_log(options.write[0], options.rows, options.write[1])
+    print("| log | GROUP BY | learn | time ratio | GROUP BY peak | learn peak |\n" + "| --- " * 6 + "|")
+    for layout, columns in LAYOUTS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder, "log.csv"))
+            in_own_process("--rows", str(options.rows), "--write", path, columns)
+            runs = [
+                [
+                    json.loads(in_own_process("--measure", job, path).splitlines()[-1])
+                    for job in ("bare", "learn")
+                ]
+                for _ in range(options.repeats)
+            ]
+        (bare, bare_peak), (ours, our_peak) = (
+            (min(seconds for seconds, _ in job), max(peak for _, peak in job))
+            for job in zip(*runs, strict=True)
+        )
+        print(
+            f"| {layout} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} | {bare_peak:.0f} MB | {our_peak:.0f} MB |"
+        )
+
+
+if __name__ == "__main__":
+    main()

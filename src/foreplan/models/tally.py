@@ -1,0 +1,162 @@
+"""Boil a log down to its distinct transitions, in one pass and the same way on every run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foreplan.core.labels import Labels
+from foreplan.support.arrays import Flags, Floats, Ints
+from foreplan.support.cells import flag_sql
+from foreplan.support.errors import InputError
+from foreplan.support.tables import Column, Table
+
+
+@dataclass(frozen=True)
+class LogColumns:
+    state: Column
+    action: Column
+    next_state: Column
+    reward: Column
+    episode: Column | None
+    done: Column | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tally:
+    """One entry for each distinct state, action, next state and done flag, sorted in that order."""
+
+    states: Labels
+    actions: Labels
+    sources: Ints
+    choices: Ints
+    successors: Ints
+    done: Flags
+    counts: Ints
+    reward_sums: Floats  # in the user's units: costs, if the log has costs
+    reward_deviations: Floats  # the sum of squared deviations from the entry's own mean
+    starts: Ints  # for each state, the episodes that start in it
+    last_state: int  # where the last row leads
+    fixed_length: int  # the length of every episode, if there are several and they agree; else 0
+
+    def __repr__(self) -> str:
+        return f"Tally({self.counts.sum():,} rows, {len(self.counts):,} distinct transitions)"
+
+
+def tally_log(table: Table, log: LogColumns) -> Tally:
+    openings = _group(table, log, interleaved=False)
+    if log.episode and _episodes_return(table):
+        openings = _group(table, log, interleaved=True)
+    (sources, successors), states = table.labels(log.state, log.next_state, within="grouped")
+    (choices,), actions = table.labels(log.action, within="grouped")
+    found = table.query("SELECT n, total, deviations, opened, last FROM grouped")
+    done = _done_flags(table, log.done)
+
+    # Pieces, padding and spellings of `done` can each split one transition over several groups.
+    order = np.lexsort((done, successors, choices, sources))
+    differs = np.ones(len(order), np.bool_)
+    differs[1:] = np.any([np.diff(key[order]) != 0 for key in (sources, choices, successors, done)], axis=0)
+    entry = np.empty(len(order), np.int64)
+    entry[order] = differs.cumsum() - 1
+    leaders = order[differs]
+    counts, sums = (np.bincount(entry, found[name]) for name in ("n", "total"))
+    between = found["n"] * (found["total"] / found["n"] - (sums / counts)[entry]) ** 2
+    lengths = np.diff(openings, append=found["n"].sum())
+    return Tally(
+        Labels(states, "state"),
+        Labels(actions, "action"),
+        sources[leaders],
+        choices[leaders],
+        successors[leaders],
+        done[leaders],
+        counts.astype(np.int64),
+        sums.astype(np.float64, copy=False),
+        np.bincount(entry, found["deviations"] + between).astype(np.float64, copy=False),
+        np.bincount(sources, found["opened"], len(states)).astype(np.int64),
+        int(successors[found["last"].argmax()]),
+        int(lengths[0]) if len(lengths) > 1 and lengths.min() == lengths.max() else 0,
+    )
+
+
+def _group(table: Table, log: LogColumns, *, interleaved: bool) -> Ints:
+    """Make the table `grouped`, in order of first appearance, and return the rows that start an episode."""
+    keys = ", ".join(column.sql for column in (log.state, log.action, log.next_state, log.done) if column)
+    episode = log.episode.sql if log.episode else "NULL"
+    reward, opens = table.number_sql(log.reward), _opens_sql(table, log)
+
+    def sql(piece: int, rows: str) -> str:
+        # A window over the rows as they come keeps them on one thread, and so fixes the order of each sum.
+        return f"""
+            CREATE OR REPLACE TABLE piece{piece} AS
+            SELECT {keys}, count(*) AS n, fsum(reward) AS total, var_pop(reward) * n AS deviations,
+                count(reward) < n AS faulty, min(position) AS first, max(position) AS last,
+                list((position, episode)) FILTER (opens) AS openings
+            FROM (
+                SELECT {keys}, CASE WHEN abs({reward}) < 1e140 THEN {reward} END AS reward, {opens} AS opens,
+                    row_number() OVER () - {2 if piece else 1} AS position,
+                    CASE WHEN opens THEN hash({episode}) END AS episode
+                FROM {rows}
+            ) WHERE position >= 0 GROUP BY {keys}"""
+
+    if interleaved:
+        numbered = "(SELECT *, row_number() OVER () AS line FROM filled)"
+        by_episode = f"ORDER BY min(line) OVER (PARTITION BY trim({episode}::VARCHAR)), line"
+        table.query(f"CREATE OR REPLACE TABLE sorted AS FROM {numbered} {by_episode}")
+        table.query(sql(0, "sorted"))
+    pieces = range(1 if interleaved else table.query_pieces(sql))
+    sizes = [_single(table, f"SELECT coalesce(sum(n), 0)::BIGINT FROM piece{piece}") for piece in pieces]
+    offsets = np.cumsum([0, *sizes])
+    everything = " UNION ALL ".join(
+        f"SELECT *, {offsets[piece]} AS above FROM piece{piece}" for piece in pieces
+    )
+    if _single(table, f"SELECT count(*) FROM ({everything}) WHERE faulty"):
+        table.settle_numbers(log.reward)
+        if table.number_sql(log.reward) == reward:
+            table.refuse(log.reward, f"abs({reward}) >= 1e140", "that is too large; use another unit")
+        return _group(table, log, interleaved=interleaved)
+    if not offsets[-1]:
+        raise InputError(f"{table.name}: there is a header but no rows")
+    table.query(
+        f"CREATE OR REPLACE TABLE grouped AS SELECT {keys}, n, total, deviations, above + last AS last, "
+        f"coalesce(len(openings), 0) AS opened FROM ({everything}) ORDER BY above + first"
+    )
+    table.query(
+        "CREATE OR REPLACE VIEW openings AS SELECT above + opening[1] AS position, opening[2] AS episode "
+        f"FROM (SELECT above, unnest(openings) AS opening FROM ({everything}))"
+    )
+    return np.sort(table.query("SELECT position FROM openings")["position"])
+
+
+def _opens_sql(table: Table, log: LogColumns) -> str:
+    """SQL for whether a row starts an episode."""
+    now, before = (log.episode, log.episode) if log.episode else (log.state, log.next_state)
+    types = table.query(f"DESCRIBE SELECT {now.sql}, {before.sql} FROM filled")["column_type"].tolist()
+    cell, previous = now.sql, f"lag({before.sql}) OVER ()"
+    if any(kind == "VARCHAR" or kind.startswith("ENUM") for kind in types):
+        cell, previous = f"{cell}::VARCHAR", f"({previous})::VARCHAR"
+        # Trimming is slow, so it is kept for the rows that may need it.
+        padded = f"contains({cell}, ' ') OR contains({previous}, ' ')"
+        breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN trim({cell}) <> trim({previous}) END"
+    else:
+        breaks = f"{cell} <> {previous}"
+    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done else ""
+    return f"(coalesce({breaks}, true){ended})"
+
+
+def _episodes_return(table: Table) -> bool:
+    """Whether some episode starts twice, as when the rows of several are interleaved."""
+    episodes = table.query("SELECT episode FROM openings")["episode"]
+    episodes.sort()
+    return bool((episodes[1:] == episodes[:-1]).any())
+
+
+def _done_flags(table: Table, done: Column | None) -> Flags:
+    flag = flag_sql(done.sql) if done else "false"
+    flags = table.query(f"SELECT {flag} AS done FROM grouped")["done"]
+    if done and np.ma.is_masked(flags):
+        table.refuse(done, f"({flag}) IS NULL", "write true or false, 1 or 0, yes or no")
+    return np.asarray(flags)
+
+
+def _single(table: Table, sql: str) -> Any:
+    return next(iter(table.query(sql).values())).item()
