@@ -2,8 +2,8 @@
 
 python benchmarks/learn.py [--rows 10000000] [--repeats 3]
 
-Each run has its own process. Times leave out imports and are the best of the repeats; memory is the
-whole process's peak.
+Each run has its own process. Times are the best of the repeats, after a first call on 100 rows has paid
+for imports and for loading compiled code; memory is the whole process's peak.
 """
 
 import argparse
@@ -49,7 +49,8 @@ def measure(job, path):
     else:
         run = group_by
     warnings.simplefilter("ignore")
-    duckdb.execute("SELECT ?", [1]).fetchnumpy()  # DuckDB imports NumPy and pandas on first use
+    write_log(path + ".small.csv", 100, LAYOUTS["four columns"])
+    run(path + ".small.csv")
     started = time.perf_counter()
     run(path)
     seconds = time.perf_counter() - started

@@ -11,6 +11,8 @@ from foreplan.support.cells import flag_sql
 from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table
 
+_LARGEST = 1e140  # reward whose square can still be summed
+
 
 @dataclass(frozen=True)
 class LogColumns:
@@ -78,7 +80,7 @@ def tally_log(table: Table, log: LogColumns) -> Tally:
     )
 
 
-def _group(table: Table, log: LogColumns, *, interleaved: bool) -> Ints:
+def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool = False) -> Ints:
     """Make the table `grouped`, in order of first appearance, and return the rows that start an episode."""
     keys = ", ".join(column.sql for column in (log.state, log.action, log.next_state, log.done) if column)
     episode = log.episode.sql if log.episode else "NULL"
@@ -88,13 +90,12 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool) -> Ints:
         # A window over the rows as they come keeps them on one thread, and so fixes the order of each sum.
         return f"""
             CREATE OR REPLACE TABLE piece{piece} AS
-            SELECT {keys}, count(*) AS n, fsum(reward) AS total, var_pop(reward) * n AS deviations,
-                count(reward) < n AS faulty, min(position) AS first, max(position) AS last,
-                list((position, episode)) FILTER (opens) AS openings
+            SELECT {keys}, count(*) AS n, fsum(sane) AS total, var_pop(sane) * n AS deviations,
+                count(sane) < n AS faulty, min(position) AS first, max(position) AS last,
+                list((position, hash(episode))) FILTER (opens) AS openings
             FROM (
-                SELECT {keys}, CASE WHEN abs({reward}) < 1e140 THEN {reward} END AS reward, {opens} AS opens,
-                    row_number() OVER () - {2 if piece else 1} AS position,
-                    CASE WHEN opens THEN hash({episode}) END AS episode
+                SELECT {keys}, {reward} AS reward, CASE WHEN abs(reward) < {_LARGEST} THEN reward END AS sane,
+                    {opens} AS opens, {episode} AS episode, row_number() OVER () - {2 if piece else 1} AS position
                 FROM {rows}
             ) WHERE position >= 0 GROUP BY {keys}"""
 
@@ -103,17 +104,19 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool) -> Ints:
         by_episode = f"ORDER BY min(line) OVER (PARTITION BY trim({episode}::VARCHAR)), line"
         table.query(f"CREATE OR REPLACE TABLE sorted AS FROM {numbered} {by_episode}")
         table.query(sql(0, "sorted"))
-    pieces = range(1 if interleaved else table.query_pieces(sql))
+    pieces = range(1 if interleaved else table.query_pieces(sql, skip_blank=skip_blank))
     sizes = [_single(table, f"SELECT coalesce(sum(n), 0)::BIGINT FROM piece{piece}") for piece in pieces]
     offsets = np.cumsum([0, *sizes])
     everything = " UNION ALL ".join(
         f"SELECT *, {offsets[piece]} AS above FROM piece{piece}" for piece in pieces
     )
     if _single(table, f"SELECT count(*) FROM ({everything}) WHERE faulty"):
+        if not skip_blank:
+            return _group(table, log, interleaved=interleaved, skip_blank=True)
         table.settle_numbers(log.reward)
         if table.number_sql(log.reward) == reward:
-            table.refuse(log.reward, f"abs({reward}) >= 1e140", "that is too large; use another unit")
-        return _group(table, log, interleaved=interleaved)
+            table.refuse(log.reward, f"abs({reward}) >= {_LARGEST}", "that is too large; use another unit")
+        return _group(table, log, interleaved=interleaved, skip_blank=True)
     if not offsets[-1]:
         raise InputError(f"{table.name}: there is a header but no rows")
     table.query(
@@ -139,7 +142,7 @@ def _opens_sql(table: Table, log: LogColumns) -> str:
         breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN trim({cell}) <> trim({previous}) END"
     else:
         breaks = f"{cell} <> {previous}"
-    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done else ""
+    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done and not log.episode else ""
     return f"(coalesce({breaks}, true){ended})"
 
 

@@ -50,7 +50,7 @@ def blank_sql(width: int) -> str:
     """SQL for whether a row of `cells` holds nothing."""
     # The first test is cheap and rules out nearly every row.
     empty = (f"coalesce(trim(c{position}::VARCHAR, ' \t\xa0'), '') = ''" for position in range(width))
-    return f"CASE WHEN ascii(c0::VARCHAR) BETWEEN 33 AND 159 THEN false ELSE {' AND '.join(empty)} END"
+    return f"CASE WHEN c0::VARCHAR BETWEEN '!' AND '~' THEN false ELSE {' AND '.join(empty)} END"
 
 
 class Source:
@@ -116,8 +116,7 @@ class Delimited(Source):
         # DuckDB refuses harmless things (a line of spaces, mixed line ends) along with ragged rows.
         if self._tidy.exists():
             return False
-        self.file.write_tidy(self._tidy)
-        self._read(TextFile(self._tidy, self.name))
+        self._read(self.file.write_tidy(self._tidy))
         return True
 
     def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:

@@ -134,16 +134,19 @@ class Table:
                 raise _unreadable(self.name, error) from None
         return self.query(sql)
 
-    def query_pieces(self, sql: Callable[[int, str], str]) -> int:
+    def query_pieces(self, sql: Callable[[int, str], str], *, skip_blank: bool) -> int:
         """Run `sql(number, rows)` on each piece of the table, in threads, and return how many there are.
 
         DuckDB reads with one thread when a query looks at neighbouring rows; this wins the others
-        back. Each piece but the first begins with the last row of the one before.
+        back. Each piece but the first begins with the last row of the one before. Without
+        `skip_blank`, which is slower, `rows` holds the blank rows too.
         """
 
         def run(number: int, piece: AbstractContextManager[tuple[Database, str]]) -> None:
             with piece as (database, relation):
-                database.execute(sql(number, f"(FROM {relation} WHERE NOT ({self._blank}))"))
+                database.execute(
+                    sql(number, f"(FROM {relation} WHERE NOT ({self._blank if skip_blank else False}))")
+                )
 
         workers = min(4, self.query("SELECT current_setting('threads') AS n")["n"].item())
         try:
@@ -157,7 +160,7 @@ class Table:
         except (*_READ_ERRORS, OSError, EOFError, zlib.error) as error:
             if not self._source.recover():
                 raise _unreadable(self.name, error) from None
-        return self.query_pieces(sql)
+        return self.query_pieces(sql, skip_blank=skip_blank)
 
     def __len__(self) -> int:
         return int(self.query(f"SELECT count(*) AS n FROM {self._load()}")["n"][0])

@@ -6,13 +6,14 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from foreplan.support.errors import InputError
 
 _HEAD_ROWS = 100  # how far down a header may be
 PIECE_BYTES = 32 << 20  # fixed, so that sums do not depend on the number of cores
+_END = "\0end"  # fed in after the last line, where only an open quote would swallow it
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)"
 _HARMLESS = re.compile(rf"{_NUMBER}(?:,{_NUMBER})*|[+-]+")
@@ -79,14 +80,17 @@ class TextFile:
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Every record, blank ones too, with the line that it starts on."""
-        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(chain(self.lines(), [_END]), delimiter=self.delimiter, skipinitialspace=True)
         line = 1
         try:
             for cells in reader:
+                if cells == [_END]:
+                    return
                 yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
+        raise InputError(f"{self.name}, line {line}: a quote opens here and never closes; close or remove it")
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data and their lines. A row of the wrong length is refused."""
@@ -122,10 +126,12 @@ class TextFile:
             raise InputError(f"{self.name}: the file is empty; it needs a header and at least one row")
         return best
 
-    def write_tidy(self, path: Path) -> None:
-        """Copy the rows as regular UTF-8 CSV, without the header."""
+    def write_tidy(self, path: Path) -> "TextFile":
+        """Copy the rows as regular UTF-8 CSV."""
         with path.open("w", encoding="utf-8", newline="") as file:
+            file.write("header\r\n")
             csv.writer(file).writerows(cells for _, cells in self.rows())
+        return TextFile(path, self.name, header_line=1)
 
     def pieces(self, folder: Path) -> Iterator["TextFile"]:
         """Cut a large file into files of whole rows. Each but the first begins with the last row before it."""
@@ -134,11 +140,12 @@ class TextFile:
             return
         padding = f'{self.delimiter}" \t\r\n\xa0'.encode()
         with (gzip.open if self.gzipped else open)(self.path, "rb") as file:
-            shared = b""
+            # DuckDB takes the first line end that it sees for the file's, even one inside quotes.
+            top, shared = file.readline(), b""
             for number in count():
                 path = folder / f"piece{number}.csv"
                 with path.open("wb") as piece:
-                    piece.write(shared)
+                    piece.write(top + shared)
                     quotes = 0
                     for _ in range(32):
                         piece.write(block := file.read(PIECE_BYTES // 32))
@@ -147,7 +154,7 @@ class TextFile:
                     while (shared := _rest_of_row(file, 0)) and not shared.strip(padding):
                         piece.write(shared)
                     piece.write(shared)
-                yield replace(self, path=path, header_line=0 if number else self.header_line)
+                yield replace(self, path=path, header_line=1 if number else self.header_line)
                 if not shared:
                     return
 

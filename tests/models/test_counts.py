@@ -1,0 +1,164 @@
+import csv
+import gzip
+from collections import Counter, defaultdict
+from statistics import fmean, pvariance
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foreplan.models.counts import learn
+from foreplan.support import textfiles
+from foreplan.support.errors import InputError, Notice
+
+pytestmark = pytest.mark.filterwarnings("ignore::foreplan.support.errors.Notice")
+
+
+def log(text, header="state action reward next_state"):
+    rows = [row.split() for row in text.split(",")]
+    return dict(zip(header.split(), map(list, zip(*rows, strict=True)), strict=True))
+
+
+def outcomes(model, state, action):
+    """({next state: probability}, expected reward), with None for the end of the episode."""
+    mdp = model.mdp
+    pair = mdp.pairs_of(state)[mdp.actions_in(state).index(action)]
+    names, span = [*mdp.states, None], range(mdp.first_outcome[pair], mdp.first_outcome[pair + 1])
+    return {names[mdp.successors[at]]: mdp.probabilities[at] for at in span}, mdp.sign * mdp.rewards[pair]
+
+
+def starts(model):
+    return {state: n for state, n in zip(model.mdp.states, model.tally.starts.tolist(), strict=True) if n}
+
+
+def test_counts_and_means_match_a_hand_calculation():
+    with pytest.warns(Notice) as told:
+        model = learn(log("A go 0 B, B go 0 end" + ", B go 1 end" * 6 + ", B go 0 end"))
+    assert outcomes(model, "A", "go") == ({"B": 1}, 0)
+    assert outcomes(model, "B", "go") == ({"end": 1}, 0.75)
+    assert model.mdp.start.tolist() == [1 / 8, 7 / 8, 0]
+    assert model.to_frame()["count"].tolist() == [1, 8]
+    assert tuple(str(notice.message) for notice in told) == model.assumptions
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
+@pytest.mark.parametrize("width", [4, 5])
+def test_a_log_read_in_pieces_matches_plain_python(tmp_path, monkeypatch, name, width):
+    rng = np.random.default_rng(0)
+    names, rows, first_states = ["a", 'b "x"', "c\nd", "e,f"], [], Counter()
+    for episode in range(60):
+        path = [*(names[at] for at in rng.integers(4, size=rng.integers(1, 9))), "end"]
+        first_states[path[0]] += 1
+        rows += [(path[t], "go", 1e9 + rng.normal(), path[t + 1], episode) for t in range(len(path) - 1)]
+    with (gzip.open if name.endswith("gz") else open)(tmp_path / name, "wt", newline="") as file:
+        for row in [("state", "action", "reward", "next_state", "episode"), *rows]:
+            csv.writer(file).writerows([row[:width], [""] * width])
+    paid = defaultdict(list)
+    for state, _, reward, after, _ in rows:
+        paid[state, after].append(reward)
+
+    monkeypatch.setattr(textfiles, "PIECE_BYTES", 128 if name.endswith("gz") else 512)
+    model = learn(tmp_path / name)
+    tally = model.tally
+    found = [
+        paid[tally.states[s], tally.states[t]] for s, t in zip(tally.sources, tally.successors, strict=True)
+    ]
+    assert list(tally.states) == list(dict.fromkeys(label for row in rows for label in (row[0], row[3])))
+    assert tally.counts.tolist() == list(map(len, found))
+    assert model.n_rows == len(rows)
+    assert tally.reward_sums / tally.counts == pytest.approx(list(map(fmean, found)), rel=1e-15)
+    assert tally.reward_deviations / tally.counts == pytest.approx(list(map(pvariance, found)), abs=1e-5)
+    assert starts(model) == first_states
+    assert learn(tmp_path / name).tally.reward_deviations.tolist() == tally.reward_deviations.tolist()
+
+
+def test_done_belongs_to_a_transition():
+    rows = "a go 1 a No, a go 1 a TRUE, a go 1 b 1, a go 1 a yes"
+    model = learn(log(rows, "state action reward next_state done"))
+    assert outcomes(model, "a", "go") == ({"a": 0.25, "b": 0.25, None: 0.5}, 1)
+    assert starts(model) == {"a": 3}
+
+
+def test_interleaved_episodes_start_once():
+    rows = "1 a go 0 b, 2 c go 0 b, 1 b go 0 end, 2 b go 0 c, 2 c go 0 end"
+    assert starts(learn(log(rows, "episode state action reward next_state"))) == {"a": 1, "c": 1}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a go 2 a, a go 2 a, a go 5 new",  # the last row
+        "a go 2 a, a go 2 a, a go 2 b, b go 0 a, b go 0 a, a go 7 new, b go 0 b",  # a stop in mid-episode
+    ],
+)
+def test_a_cut_is_no_exit_but_its_reward_counts(rows):
+    model = learn(log(rows))
+    successors, reward = outcomes(model, "a", "go")
+    assert "new" not in successors
+    assert reward == pytest.approx(fmean(float(row.split()[2]) for row in rows.split(", ") if row[0] == "a"))
+    assert "new" in outcomes(learn(log(rows), terminal=["new"]), "a", "go")[0]
+
+
+def test_episodes_of_one_length_show_cuts():
+    model = learn(log("a go 1 a, a go 1 a, a go 1 x, a go 1 a, a go 1 a, a go 1 y"))
+    assert outcomes(model, "a", "go") == ({"a": 1}, 1)
+
+
+def test_a_state_that_only_leads_to_a_cut_is_no_exit_either():
+    model = learn(
+        log("a stay 1 a, a stay 1 a, a stay 1 a, a leave 0 b, b leave 0 c", "state action cost next_state")
+    )
+    assert model.mdp.actions_in("a") == ["stay"]
+    assert model.unknown.tolist() == [False, True, True]
+    assert model.mdp.minimise
+
+
+def test_a_frequent_ending_stays_one_among_cuts():
+    episodes = "a go 0 b, b go 0 b, b go 0 b, b go 1 goal, " * 20 + "a go 0 b, b go 0 b, a go 0 b, b go 0 odd"
+    assert set(outcomes(learn(log(episodes)), "b", "go")[0]) == {"b", "goal"}
+
+
+def test_integer_labels_and_renamed_columns():
+    frame = pd.DataFrame({"Now": [5, 6, 5], "do": [0, 1, 0], "gain": [1, 2, 3], "then": [6, 5, 5]})
+    model = learn(frame, state="now", action="do", reward="gain", next_state="then")
+    assert outcomes(model, 5, 0) == ({5: 0.5, 6: 0.5}, 2)
+    assert model.n_episodes == 1
+
+
+def test_padding_and_decimal_commas_change_nothing(tmp_path):
+    (tmp_path / "log.tsv").write_text("state\taction\treward\tnext_state\na\tgo\t1\t a \na \t go\t0,5\ta\n")
+    model = learn(tmp_path / "log.tsv")
+    assert (outcomes(model, "a", "go"), model.n_episodes) == (({"a": 1}, 0.75), 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("b,go,nan,a,0", r'line 3 \(state "b", action "go"\).*finite'),
+        ("b,go,1e200,a,0", "line 3.*too large"),
+        ("b,go,1,a,maybe", 'line 3.*"maybe"'),
+        ("b,,1,a,0", 'line 3.*"action" is empty'),
+        ("b,go,1", "line 3.*3 cells"),
+    ],
+)
+def test_a_bad_row_is_named(tmp_path, row, message):
+    (tmp_path / "log.csv").write_text(f"state,action,reward,next_state,done\na,go,1,b,0\n{row}\n")
+    with pytest.raises(InputError, match=message):
+        learn(tmp_path / "log.csv")
+
+
+def test_a_reward_and_a_cost_need_a_choice():
+    both = log("a go 1 2 a", "state action reward cost next_state")
+    with pytest.raises(InputError, match=r"--reward.*--cost"):
+        learn(both)
+    assert outcomes(learn(both, cost="cost"), "a", "go")[1] == 2
+    assert outcomes(learn(both, reward="reward"), "a", "go")[1] == 1
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
+@pytest.mark.parametrize("rest", ["", "\n", "\na,go,1,a,x\n"])
+def test_an_open_quote_swallows_no_rows(tmp_path, name, rest):
+    data = f'state,action,reward,next_state,note\na,go,1,a,x\na,go,1,a,"open{rest}'.encode()
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
+    with pytest.raises(InputError, match="line 3: a quote"):
+        learn(tmp_path / name)
