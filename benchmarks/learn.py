@@ -90,7 +90,8 @@ def main():
             for job in zip(*runs, strict=True)
         )
         print(
-            f"| {layout} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} | {bare_peak:.0f} MB | {our_peak:.0f} MB |"
+            f"| {layout} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} "
+            f"| {bare_peak:.0f} MB | {our_peak:.0f} MB |"
         )
 
 

@@ -1,8 +1,8 @@
 import pytest
+from foreplan.solvers.solve import solve
 
 from foreplan.advice.plan import plan
 from foreplan.models.counts import learn
-from foreplan.solvers.solve import solve
 from foreplan.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::foreplan.support.errors.Notice")

@@ -162,3 +162,10 @@ def test_an_open_quote_swallows_no_rows(tmp_path, name, rest):
     (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
     with pytest.raises(InputError, match="line 3: a quote"):
         learn(tmp_path / name)
+
+
+def test_labels_that_differ_in_case_are_pointed_out():
+    with pytest.warns(Notice) as told:
+        model = learn(log("a go 1 a, a GO 1 a"))
+    assert model.mdp.actions_in("a") == ["go", "GO"]
+    assert any('"go" and "GO"' in str(notice.message) for notice in told)

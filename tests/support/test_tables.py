@@ -48,6 +48,7 @@ def saved(tmp_path):
         CLEAN.replace("state,next_state", " STATE,Next State"),
         CLEAN.replace("-1234.25", '"\u22121,234.25"').replace("0.5", "50%"),
         "\ufeff" + CLEAN,
+        CLEAN.replace("é", "e\u0301"),
         "Visits, by state, in May, as exported\n\n" + CLEAN,
         '"A title\non two lines",,\n' + CLEAN,
         SEMICOLONS,

@@ -1,5 +1,6 @@
 """The table-lookup model: how often each transition happened, and what it paid on average."""
 
+import unicodedata
 import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foreplan.core.build import from_outcomes, pair_keys, some_states, terminal_flags
+from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
 from foreplan.models.endings import find_endings
 from foreplan.models.tally import LogColumns, Tally, tally_log
@@ -95,7 +97,7 @@ def learn(
         tally = tally_log(table, log)
     ending = terminal_flags(tally.states, terminal)
     endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(log.episode), terminal=ending)
-    assumptions = list(endings.assumptions)
+    assumptions = [*endings.assumptions, *_look_alikes(tally.states), *_look_alikes(tally.actions)]
     if not log.episode:
         assumptions.append(
             "There is no episode column: an episode starts where a row's state is not the last row's next "
@@ -125,6 +127,18 @@ def _payoff_column(table: Table, reward: str | None, cost: str | None) -> tuple[
             f"or {option('cost')}"
         )
     return costs, True
+
+
+def _look_alikes(labels: Labels) -> list[str]:
+    """A word on the first two labels that may be one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str):
+            twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+            if twin != label:
+                both = f'"{twin}" and "{label}"'
+                return [f"{both} are taken as two {labels.kind}s; if they are one, spell it one way."]
+    return []
 
 
 def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) -> MDP:

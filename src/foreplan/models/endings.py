@@ -42,9 +42,9 @@ def find_endings(tally: Tally, *, has_done: bool, has_episode: bool, terminal: F
         )
     if cut.any():
         assumptions.append(
-            f"Taken as cut short, not as an ending: {some_states(tally.states, cut)}. What follows is unknown, "
-            f"so the rows that lead there ({tally.counts[~usable].sum():,}) do not count towards the "
-            f"transition probabilities. If episodes do end there, say so with {option('terminal')}."
+            f"Taken as cut short, not as an ending: {some_states(tally.states, cut)}. What follows is "
+            f"unknown, so the rows that lead there ({tally.counts[~usable].sum():,}) do not count towards "
+            f"the transition probabilities. If episodes do end there, say so with {option('terminal')}."
         )
     return Endings(unknown, usable, tuple(assumptions))
 

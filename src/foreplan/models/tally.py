@@ -95,7 +95,8 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
                 list((position, hash(episode))) FILTER (opens) AS openings
             FROM (
                 SELECT {keys}, {reward} AS reward, CASE WHEN abs(reward) < {_LARGEST} THEN reward END AS sane,
-                    {opens} AS opens, {episode} AS episode, row_number() OVER () - {2 if piece else 1} AS position
+                    {opens} AS opens, {episode} AS episode,
+                    row_number() OVER () - {2 if piece else 1} AS position
                 FROM {rows}
             ) WHERE position >= 0 GROUP BY {keys}"""
 
@@ -139,7 +140,8 @@ def _opens_sql(table: Table, log: LogColumns) -> str:
         cell, previous = f"{cell}::VARCHAR", f"({previous})::VARCHAR"
         # Trimming is slow, so it is kept for the rows that may need it.
         padded = f"contains({cell}, ' ') OR contains({previous}, ' ')"
-        breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN trim({cell}) <> trim({previous}) END"
+        differ = f"trim({cell}) <> trim({previous})"
+        breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN {differ} END"
     else:
         breaks = f"{cell} <> {previous}"
     ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done and not log.episode else ""

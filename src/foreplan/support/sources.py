@@ -70,7 +70,7 @@ class Source:
     def places(self) -> Iterator[int]:
         """The line or row number of each row that is not blank."""
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
-        return iter((np.flatnonzero(~blank.fetchnumpy()["blank"]) + 1).tolist())
+        return iter((np.flatnonzero(np.logical_not(blank.fetchnumpy()["blank"])) + 1).tolist())
 
     def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:
         """The cells in runs that threads can read at once, each as a connection and a relation."""

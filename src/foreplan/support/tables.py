@@ -11,6 +11,7 @@ Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the v
 """
 
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -179,7 +180,8 @@ class Table:
         with the same raw columns, to read instead.
         """
         rows = within or self._load()
-        codes, found, firsts = [], [], []
+        found: list[Any] = []
+        codes, firsts = [], []
         for position, column in enumerate(columns):
             self.query(
                 f"CREATE OR REPLACE TABLE seen AS SELECT {column.sql} AS cell, min(rowid) AS first "
@@ -218,7 +220,7 @@ class Table:
         if not source.typed_by_hand:
             labels = [_plain(source.objects.get(cell, cell) if type(cell) is str else cell) for cell in raw]
             return labels if source.keeps_types else list(map(label_text, labels))
-        texts = [cell or "" for cell in raw]
+        texts = [unicodedata.normalize("NFC", cell or "") for cell in raw]  # é can be typed in two ways
         labels = [text.strip() for text in texts]
         # Cells of one width that differ only in where their spaces are, such as boards, are not padded.
         if len(set(labels)) < len(labels) and len(set(map(len, texts))) == 1:

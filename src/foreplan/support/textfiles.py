@@ -80,17 +80,20 @@ class TextFile:
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Every record, blank ones too, with the line that it starts on."""
-        reader = csv.reader(chain(self.lines(), [_END]), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            chain(self.lines(), ["\n", _END]), delimiter=self.delimiter, skipinitialspace=True
+        )
         line = 1
         try:
             for cells in reader:
                 if cells == [_END]:
                     return
+                if cells and cells[-1].endswith(_END):
+                    raise InputError(f"{self.name}, line {line}: a quote never closes; close or remove it")
                 yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
-        raise InputError(f"{self.name}, line {line}: a quote opens here and never closes; close or remove it")
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data and their lines. A row of the wrong length is refused."""
@@ -134,7 +137,7 @@ class TextFile:
         return TextFile(path, self.name, header_line=1)
 
     def pieces(self, folder: Path) -> Iterator["TextFile"]:
-        """Cut a large file into files of whole rows. Each but the first begins with the last row before it."""
+        """Cut a large file between rows. Each piece but the first begins with the last row before it."""
         if not self.gzipped and self.path.stat().st_size <= PIECE_BYTES:
             yield self
             return
