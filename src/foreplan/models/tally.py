@@ -88,6 +88,7 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
 
     def sql(piece: int, rows: str) -> str:
         # A window over the rows as they come keeps them on one thread, and so fixes the order of each sum.
+        # The row shared with the piece before is dropped as a group, which is faster than a filter.
         return f"""
             CREATE OR REPLACE TABLE piece{piece} AS
             SELECT {keys}, count(*) AS n, fsum(sane) AS total, var_pop(sane) * n AS deviations,
@@ -98,7 +99,7 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
                     {opens} AS opens, {episode} AS episode,
                     row_number() OVER () - {2 if piece else 1} AS position
                 FROM {rows}
-            ) WHERE position >= 0 GROUP BY {keys}"""
+            ) GROUP BY {keys}, position < 0 HAVING first >= 0"""
 
     if interleaved:
         numbered = "(SELECT *, row_number() OVER () AS line FROM filled)"

@@ -138,7 +138,8 @@ class Delimited(Source):
         return (
             f"read_csv({_bind(database, file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
             f"skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', comment='', "
-            f"strict_mode=true, hive_partitioning=false, compression='{'gzip' if file.gzipped else 'none'}')"
+            f"buffer_size={8 << 20}, strict_mode=true, hive_partitioning=false, "
+            f"compression='{'gzip' if file.gzipped else 'none'}')"
         )
 
 
