@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -13,7 +13,7 @@ from foreplan.support.errors import InputError
 
 
 def plan(
-    logs: Annotated[list[str], Argument(metavar="LOG...", help="Tables with one row for each step taken.")],
+    log: Annotated[str, Argument(metavar="LOG", help="A table with one row for each step taken.")],
     discount: options.Discount,
     state: options.StateColumns = None,
     action: options.ActionColumn = None,
@@ -31,13 +31,13 @@ def plan(
     """Advise an action for each state, from a log of past decisions."""
     from foreplan.cli import records, summaries
 
-    _check_output(output, inputs=logs)
+    _check_output(output, inputs=[log])
     columns = given(state=_one(state), action=action, reward=reward, cost=cost, next_state=_one(next_state))
     reading = given(episode=episode, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
-    model = fp.learn(_one(logs), **columns, **reading)
+    model = fp.learn(log, **columns, **reading)
     advice = fp.plan(model, discount=discount)
     describe = records.of_advice if as_json else summaries.of_advice
-    _deliver(describe(advice, model, discount), advice, output)
+    _deliver(describe(advice), advice, output)
 
 
 def solve(
@@ -117,9 +117,11 @@ def evaluate(
     _deliver(describe(solution, discount), solution, output)
 
 
-def _one(repeated: list[str] | None) -> Any:
-    """An argument that may be repeated but was not, as a plain value."""
-    return repeated[0] if repeated and len(repeated) == 1 else repeated
+def _one(repeated: list[str] | None) -> str | None:
+    """Typer would keep the last of several columns, and so merge states that differ in the others."""
+    if repeated and len(repeated) > 1:
+        raise InputError(f"a state is read from one column; join {' and '.join(repeated)} into one first")
+    return repeated[0] if repeated else None
 
 
 def _check_output(output: Path | None, *, inputs: Sequence[str]) -> None:

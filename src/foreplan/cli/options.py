@@ -21,8 +21,8 @@ Tol = Annotated[
 
 StateColumn = Annotated[str | None, _column("states")]
 NextStateColumn = Annotated[str | None, _column("next states")]
-StateColumns = Annotated[list[str] | None, _column("states; repeat it to join several")]
-NextStateColumns = Annotated[list[str] | None, _column("next states; repeat it to join several")]
+StateColumns = Annotated[list[str] | None, _column("states")]
+NextStateColumns = Annotated[list[str] | None, _column("next states")]
 ActionColumn = Annotated[str | None, _column("actions")]
 ProbabilityColumn = Annotated[str | None, _column("probabilities")]
 RewardColumn = Annotated[str | None, _column("rewards, to maximise")]

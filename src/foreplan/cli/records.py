@@ -20,9 +20,9 @@ def of_solution(solution: "fp.Solution", discount: float) -> str:
     return _dump(record, mdp, discount)
 
 
-def of_advice(advice: "fp.Advice", model: "fp.CountModel", discount: float) -> str:
-    record = {"policy": _policy(advice.policy), "assumptions": list(model.assumptions)}
-    return _dump(record, model.mdp, discount)
+def of_advice(advice: "fp.Advice") -> str:
+    record = {"policy": _policy(advice.policy), "assumptions": list(advice.model.assumptions)}
+    return _dump(record, advice.model.mdp, advice.discount)
 
 
 def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float) -> str:

@@ -26,17 +26,18 @@ def of_evaluation(solution: "fp.Solution", discount: float) -> str:
     return _of_solution(solution, f"The given policy at discount {discount:.15g}", claim)
 
 
-def of_advice(advice: "fp.Advice", model: "fp.CountModel", discount: float) -> str:
+def of_advice(advice: "fp.Advice") -> str:
     """Shows no value: the counted model overrates the policy that was chosen to suit it."""
-    mdp = model.mdp
-    acting = np.flatnonzero(~mdp.terminal)
-    rows = [["state", "action"]]
-    for position in _shown(acting):
-        state = mdp.states[position]
-        rows.append([label_text(state), _choices(advice.policy, state)])
+    mdp, table = advice.model.mdp, advice.columns()
+    entries = np.arange(len(table["state"]))
+    rows = [["state", "action", "times tried"]]
+    for entry in _shown(entries):
+        state, action, count = (table[name][entry] for name in ("state", "action", "count"))
+        rows.append([label_text(state), label_text(action), f"{count:,}"])
+    logged = counted(advice.model.n_rows, "row")
     return _paragraphs(
-        [f"Advice at discount {discount:.15g}, from {_size(mdp)}"],
-        aligned(rows, "<<") + _omitted(acting),
+        [f"Advice at discount {advice.discount:.15g}, from {logged} with {_size(mdp)}"],
+        aligned(rows, "<<>") + _omitted(entries),
         [
             *_terminal_states(mdp),
             "These actions are best if the log's frequencies are exact; a rarely tried one may be lucky.",
