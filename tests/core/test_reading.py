@@ -54,7 +54,7 @@ def test_assumptions_are_told(table):
         (HEADER + "b,x,a,1,0\na,x,a,1.5,0\na,x,b,-.5,0\n", {}, r"\(line 4\) has the probability -0.5"),
         (HEADER + "a,x,end,.5,0\na,x,ned,.5,0\n", {"terminal": ["end"]}, 'state "ned": no actions'),
         ("cost," + HEADER + "1,a,x,b,1,0\n", {}, "both a reward"),
-        ("done," + HEADER + "maybe,a,x,b,1,0\n", {}, 'line 2: column "done"'),
+        ("done," + HEADER + "maybe,a,x,b,1,0\n", {}, 'line 2.*column "done"'),
         ("state,action,next_state,probability\na,x,b,1\n", {}, 'no column "reward"'),
     ],
 )
@@ -81,3 +81,16 @@ def test_labels_that_would_merge_are_not_saved(tmp_path):
     mdp = MDP.from_pairs([0], [0], [[0, 1]], [0], state_labels=[1, "1"])
     with pytest.raises(InputError, match="both written"):
         mdp.save(tmp_path / "model.csv")
+
+
+def test_an_outcome_that_is_done_needs_no_next_state(table):
+    mdp = read_mdp(table("done," + HEADER + "Y,a,x,,.25,8\n,a,x,a,.75,0\n"))
+    assert mdp.states == ["a"]
+    assert mdp.transitions.toarray().tolist() == [[0.75]] and mdp.rewards.tolist() == [2]
+    with pytest.raises(InputError, match=r'line 3.*"next_state" is empty.*"done"'):
+        read_mdp(table("done," + HEADER + "1,a,x,,.25,8\n0,a,x, ,.75,0\n"))
+
+
+def test_a_board_keeps_its_spaces_in_both_columns(table):
+    mdp = read_mdp(table(HEADER + "X  ,go,  X,1,0\n  X,go,over,1,1\n"))
+    assert mdp.states == ["X  ", "  X", "over"]

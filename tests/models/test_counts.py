@@ -10,6 +10,7 @@ import pytest
 from foreplan.models.counts import learn
 from foreplan.support import textfiles
 from foreplan.support.errors import InputError, Notice
+from foreplan.support.output import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::foreplan.support.errors.Notice")
 
@@ -169,3 +170,28 @@ def test_labels_that_differ_in_case_are_pointed_out():
         model = learn(log("a go 1 a, a GO 1 a"))
     assert model.mdp.actions_in("a") == ["go", "GO"]
     assert any('"go" and "GO"' in str(notice.message) for notice in told)
+
+
+@pytest.mark.parametrize("kind", ["frame", "csv", "parquet", "jsonl"])
+def test_a_step_that_is_done_needs_no_next_state(tmp_path, kind):
+    rows = {"s": [1, 2, 1], "a": ["go"] * 3, "r": [0, 4, 2], "s2": [2, None, None], "is_done": [0, 1, 1]}
+
+    def source():
+        if kind == "frame":
+            return pd.DataFrame(rows)
+        write_table({name: np.array(cells, object) for name, cells in rows.items()}, tmp_path / f"log.{kind}")
+        return tmp_path / f"log.{kind}"
+
+    model = learn(source())
+    one, two = model.mdp.states
+    assert outcomes(model, one, "go") == ({two: 0.5, None: 0.5}, 1)
+    assert outcomes(model, two, "go") == ({None: 1}, 4)
+    assert starts(model) == {one: 2}
+    rows["is_done"][2] = 0
+    with pytest.raises(InputError, match='"s2" is empty'):
+        learn(source())
+
+
+def test_a_named_column_is_not_taken_for_another_role():
+    model = learn(log("a go 1 b, b go 2 a", "from action reward state"), next_state="state")
+    assert outcomes(model, "b", "go") == ({"a": 1}, 2)

@@ -10,18 +10,9 @@ from numpy.typing import NDArray
 
 from foreplan.support.arrays import Columns, Ints
 from foreplan.support.errors import InputError
+from foreplan.support.textfiles import label_text as label_text
 
 Label = Hashable
-
-
-def label_text(label: Label) -> str:
-    """How a label is written in a file or in JSON. A tuple's parts are joined by commas, as in CSV."""
-    if not isinstance(label, tuple):
-        return str(label)
-    parts = map(label_text, label)
-    return ",".join(
-        '"' + part.replace('"', '""') + '"' if "," in part or '"' in part else part for part in parts
-    )
 
 
 def quoted(label: Label) -> str:

@@ -9,37 +9,22 @@ import numpy as np
 
 from foreplan.core.build import from_outcomes, some_states, terminal_flags
 from foreplan.core.choices import Choices
-from foreplan.core.labels import Labels, label_text
+from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
 from foreplan.core.normalise import Origin
 from foreplan.core.policy import EVERY_STATE, Policy
+from foreplan.core.steps import (
+    claim_named,
+    find_column,
+    find_step_columns,
+    header_names,
+    read_steps,
+    require_column,
+)
 from foreplan.support.arrays import Flags, Ints
-from foreplan.support.cells import tidied_sql
+from foreplan.support.cells import empty_sql
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.tables import Column, Table, open_table, option
-
-USUAL_NAMES = {
-    "state": ("idstatefrom", "state_from", "from_state", "current_state", "from", "source", "s"),
-    "action": ("idaction", "decision", "a"),
-    "next_state": (
-        *("idstateto", "state_to", "to_state", "state_next", "new_state", "successor"),
-        *("next", "to", "target", "s_next", "next_s", "s_prime", "s2"),
-    ),
-    "probability": ("prob", "transition_probability", "p"),
-    "reward": ("rewards", "payoff", "r"),
-    "cost": ("costs",),
-    "done": ("terminated", "is_done"),
-}
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "1": True,
-    "1.0": True,
-    "false": False,
-    "no": False,
-    "0": False,
-    "0.0": False,
-}
 
 
 def read_mdp(
@@ -60,42 +45,34 @@ def read_mdp(
     """Read a model from a file or a data frame with one row for each outcome.
 
     The columns are state, action, next_state, probability, and reward or cost; the options of those
-    names rename them. Rows where an optional column `done` is true end the episode. Repeated rows add
-    up. A state that appears only as a next state is terminal; if `terminal` is given, any other
-    such state is refused. `start` is a state or {state: probability}.
+    names rename them. Rows where an optional column `done` is true end the episode, and need no next
+    state. Repeated rows add up. A state that appears only as a next state is terminal; if `terminal` is
+    given, any other such state is refused. `start` is a state or {state: probability}.
     """
-    given = {"state": state, "action": action, "next_state": next_state, "probability": probability}
-    expected = [*given.values(), reward, cost, done, *(names[0] for names in USUAL_NAMES.values())]
-    with open_table(source, expected=expected, encoding=encoding, sheet=sheet) as table:
-        # Named columns first, so that none of them is taken for another role by its name.
-        for role, name in {**given, "reward": reward, "cost": cost, "done": done}.items():
-            if name is not None:
-                table.require(role, name)
-        columns = {role: table.require(role, name, aliases=USUAL_NAMES[role]) for role, name in given.items()}
-        payment, minimise = _payment(table, reward, cost)
-        ends = table.find("done", done, aliases=USUAL_NAMES["done"])
-        (sources, successors), labels = table.labels(columns["state"], columns["next_state"])
-        states, codes = _acting_first(labels, sources)
-        sources, successors = codes[sources], codes[successors]
-        (choices,), actions = table.labels(columns["action"])
-        probabilities, rewards = table.numbers(columns["probability"]), table.numbers(payment)
+    named = {"state": state, "action": action, "next_state": next_state, "probability": probability}
+    named |= {"reward": reward, "cost": cost, "done": done}
+    with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
+        columns = find_step_columns(table, named)
+        chance = require_column(table, named, "probability")
+        steps = read_steps(table, columns)
+        states, codes = _acting_first(steps.states, steps.sources)
+        sources, successors = codes[steps.sources], codes[steps.successors]
+        probabilities, rewards = table.numbers(chance), table.numbers(columns.reward)
         origin = _origin(table)
         ending = terminal_flags(states, terminal)
         if ending is not None:
             _tell_ignored(states, ending, sources[(successors != sources) | (rewards != 0)], origin)
-        if ends is not None:
-            successors[_flags(table, ends)] = len(states)
         mdp = from_outcomes(
             states,
-            Labels(actions, "action"),
+            steps.actions,
             sources,
-            choices,
-            successors,
+            steps.choices,
+            np.where(steps.done, len(states), successors),
             probabilities,
             rewards,
             start=start,
             terminal=ending,
-            minimise=minimise,
+            minimise=columns.minimise,
             origin=origin,
         )
         if table.unused:
@@ -130,13 +107,13 @@ def open_choices(
     sheet: str | int | None = None,
 ) -> Iterator[Choices]:
     """A policy's table, kept open so that messages can name its lines."""
-    with open_table(source, expected=[state, action, probability], encoding=encoding, sheet=sheet) as table:
-        where = table.require("state", state, aliases=("idstate", *USUAL_NAMES["state"]))
-        what = table.require("action", action, aliases=USUAL_NAMES["action"])
-        chance = table.find("probability", probability, aliases=USUAL_NAMES["probability"])
+    named = {"state": state, "action": action, "probability": probability}
+    with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
+        claim_named(table, named)
+        where, what = require_column(table, named, "state"), require_column(table, named, "action")
+        chance = find_column(table, named, "probability")
         (sources,), labels = table.labels(where)
-        is_nan = f"{what.sql}::VARCHAR = 'nan' AND typeof({what.sql}) <> 'VARCHAR'"
-        idle = f"({what.sql} IS NULL OR {tidied_sql(what.sql)} = '' OR {is_nan})"
+        idle = empty_sql(what.sql)
         rows = np.flatnonzero(~table.query(f"SELECT {idle} AS idle FROM filled")["idle"])
         if not len(rows):
             raise InputError(f'{table.name}: column "{what.name}" is empty; a policy needs actions')
@@ -153,36 +130,12 @@ def open_choices(
         yield Choices(states, Labels(actions, "action"), sources[rows], choices, weights, origin)
 
 
-def _payment(table: Table, reward: str | None, cost: str | None) -> tuple[Column, bool]:
-    """The column of rewards or costs, and whether it is costs."""
-    gain = table.find("reward", reward, aliases=USUAL_NAMES["reward"]) if reward or not cost else None
-    loss = table.find("cost", cost, aliases=USUAL_NAMES["cost"]) if cost or not reward else None
-    if gain and loss:
-        raise InputError(
-            f'{table.name}: there is both a reward "{gain.name}" and a cost "{loss.name}". Choose one with '
-            f"{option('reward')} or {option('cost')}, or put their difference in one column"
-        )
-    return gain or loss or table.require("reward"), loss is not None
-
-
-def _acting_first(labels: list[Any], sources: Ints) -> tuple[Labels, Ints]:
+def _acting_first(labels: Labels, sources: Ints) -> tuple[Labels, Ints]:
     """The states in the order of their first rows, then the terminal ones; and the new positions."""
     first_row = np.full(len(labels), len(sources))
     np.minimum.at(first_row, sources, np.arange(len(sources)))
     order = np.argsort(first_row, kind="stable")
     return Labels([labels[position] for position in order.tolist()], "state"), np.argsort(order)
-
-
-def _flags(table: Table, column: Column) -> Flags:
-    (codes,), labels = table.labels(column)
-    truths = [_TRUTH.get(label_text(label).lower()) for label in labels]
-    if None in truths:
-        code = truths.index(None)
-        raise InputError(
-            f'{table.name}, {table.place([int(np.argmax(codes == code))])}: column "{column.name}" holds '
-            f'"{labels[code]}"; it must be true or false, or 1 or 0'
-        )
-    return np.array(truths, np.bool_)[codes]
 
 
 def _unused(table: Table) -> str:

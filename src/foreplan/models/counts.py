@@ -10,12 +10,13 @@ import numpy as np
 from foreplan.core.build import from_outcomes, pair_keys, some_states, terminal_flags
 from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
+from foreplan.core.steps import find_column, find_step_columns, header_names
 from foreplan.models.endings import find_endings
-from foreplan.models.tally import LogColumns, Tally, tally_log
+from foreplan.models.tally import Tally, tally_log
 from foreplan.support.arrays import Columns, Flags
-from foreplan.support.errors import InputError, Notice
+from foreplan.support.errors import Notice
 from foreplan.support.output import to_frame
-from foreplan.support.tables import Column, Table, open_table, option
+from foreplan.support.tables import open_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,25 +81,16 @@ def learn(
     that end an episode. A state allows only the actions seen in it. The same log gives the same model,
     bit for bit. Whatever had to be assumed is in `assumptions`, and is told as a `Notice`.
     """
-    names = (state, action, reward, next_state, episode, done, cost)
-    with open_table(source, expected=names, encoding=encoding, sheet=sheet) as table:
-        steps = (
-            table.require("state", state),
-            table.require("action", action),
-            table.require("next_state", next_state),
-        )
-        payoff, minimise = _payoff_column(table, reward, cost)
-        log = LogColumns(
-            *steps,
-            payoff,
-            table.find("episode", episode, aliases=["episode_id"]),
-            table.find("done", done, aliases=["terminated"]),
-        )
-        tally = tally_log(table, log)
+    named = {"state": state, "action": action, "next_state": next_state, "episode": episode}
+    named |= {"reward": reward, "cost": cost, "done": done}
+    with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
+        log = find_step_columns(table, named)
+        episodes = find_column(table, named, "episode")
+        tally = tally_log(table, log, episodes)
     ending = terminal_flags(tally.states, terminal)
-    endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(log.episode), terminal=ending)
+    endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(episodes), terminal=ending)
     assumptions = [*endings.assumptions, *_look_alikes(tally.states), *_look_alikes(tally.actions)]
-    if not log.episode:
+    if not episodes:
         assumptions.append(
             "There is no episode column: an episode starts where a row's state is not the last row's next "
             f"state{', or after a row marked done' * bool(log.done)}."
@@ -110,23 +102,10 @@ def learn(
         assumptions.append(
             f"Rows that act in the terminal {some_states(tally.states, ending & acted)} are left out."
         )
-    mdp = _counted_mdp(tally, usable, acted if ending is None else acted & ~ending, minimise=minimise)
+    mdp = _counted_mdp(tally, usable, acted if ending is None else acted & ~ending, minimise=log.minimise)
     for assumption in assumptions:
         warnings.warn(assumption, Notice, stacklevel=2)
     return CountModel(mdp, tally, endings.unknown, tuple(assumptions))
-
-
-def _payoff_column(table: Table, reward: str | None, cost: str | None) -> tuple[Column, bool]:
-    """The column of rewards or of costs, and whether it holds costs."""
-    costs = table.find("cost", cost) if reward is None or cost is not None else None
-    if costs is None:
-        return table.require("reward", reward), False
-    if reward is not None or (cost is None and table.find("reward")):
-        raise InputError(
-            f"{table.name}: there is both a reward and a cost; name just one, with {option('reward')} "
-            f"or {option('cost')}"
-        )
-    return costs, True
 
 
 def _look_alikes(labels: Labels) -> list[str]:

@@ -6,22 +6,13 @@ from typing import Any
 import numpy as np
 
 from foreplan.core.labels import Labels
+from foreplan.core.steps import StepColumns, read_steps
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.cells import flag_sql
 from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table
 
 _LARGEST = 1e140  # reward whose square can still be summed
-
-
-@dataclass(frozen=True)
-class LogColumns:
-    state: Column
-    action: Column
-    next_state: Column
-    reward: Column
-    episode: Column | None
-    done: Column | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,14 +36,13 @@ class Tally:
         return f"Tally({self.counts.sum():,} rows, {len(self.counts):,} distinct transitions)"
 
 
-def tally_log(table: Table, log: LogColumns) -> Tally:
-    openings = _group(table, log, interleaved=False)
-    if log.episode and _episodes_return(table):
-        openings = _group(table, log, interleaved=True)
-    (sources, successors), states = table.labels(log.state, log.next_state, within="grouped")
-    (choices,), actions = table.labels(log.action, within="grouped")
+def tally_log(table: Table, log: StepColumns, episode: Column | None) -> Tally:
+    openings = _group(table, log, episode, interleaved=False)
+    if episode and _episodes_return(table):
+        openings = _group(table, log, episode, interleaved=True)
+    steps = read_steps(table, log, within="grouped")
+    sources, choices, successors, done = steps.sources, steps.choices, steps.successors, steps.done
     found = table.query("SELECT n, total, deviations, opened, last FROM grouped")
-    done = _done_flags(table, log.done)
 
     # Pieces, padding and spellings of `done` can each split one transition over several groups.
     order = np.lexsort((done, successors, choices, sources))
@@ -65,8 +55,8 @@ def tally_log(table: Table, log: LogColumns) -> Tally:
     between = found["n"] * (found["total"] / found["n"] - (sums / counts)[entry]) ** 2
     lengths = np.diff(openings, append=found["n"].sum())
     return Tally(
-        Labels(states, "state"),
-        Labels(actions, "action"),
+        steps.states,
+        steps.actions,
         sources[leaders],
         choices[leaders],
         successors[leaders],
@@ -74,17 +64,19 @@ def tally_log(table: Table, log: LogColumns) -> Tally:
         counts.astype(np.int64),
         sums.astype(np.float64, copy=False),
         np.bincount(entry, found["deviations"] + between).astype(np.float64, copy=False),
-        np.bincount(sources, found["opened"], len(states)).astype(np.int64),
+        np.bincount(sources, found["opened"], len(steps.states)).astype(np.int64),
         int(successors[found["last"].argmax()]),
         int(lengths[0]) if len(lengths) > 1 and lengths.min() == lengths.max() else 0,
     )
 
 
-def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool = False) -> Ints:
+def _group(
+    table: Table, log: StepColumns, episode: Column | None, *, interleaved: bool, skip_blank: bool = False
+) -> Ints:
     """Make the table `grouped`, in order of first appearance, and return the rows that start an episode."""
     keys = ", ".join(column.sql for column in (log.state, log.action, log.next_state, log.done) if column)
-    episode = log.episode.sql if log.episode else "NULL"
-    reward, opens = table.number_sql(log.reward), _opens_sql(table, log)
+    name = episode.sql if episode else "NULL"
+    reward, opens = table.number_sql(log.reward), _opens_sql(table, log, episode)
 
     def sql(piece: int, rows: str) -> str:
         # A window over the rows as they come keeps them on one thread, and so fixes the order of each sum.
@@ -96,14 +88,14 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
                 list((position, hash(episode))) FILTER (opens) AS openings
             FROM (
                 SELECT {keys}, {reward} AS reward, CASE WHEN abs(reward) < {_LARGEST} THEN reward END AS sane,
-                    {opens} AS opens, {episode} AS episode,
+                    {opens} AS opens, {name} AS episode,
                     row_number() OVER () - {2 if piece else 1} AS position
                 FROM {rows}
             ) GROUP BY {keys}, position < 0 HAVING first >= 0"""
 
     if interleaved:
         numbered = "(SELECT *, row_number() OVER () AS line FROM filled)"
-        by_episode = f"ORDER BY min(line) OVER (PARTITION BY trim({episode}::VARCHAR)), line"
+        by_episode = f"ORDER BY min(line) OVER (PARTITION BY trim({name}::VARCHAR)), line"
         table.query(f"CREATE OR REPLACE TABLE sorted AS FROM {numbered} {by_episode}")
         table.query(sql(0, "sorted"))
     pieces = range(1 if interleaved else table.query_pieces(sql, skip_blank=skip_blank))
@@ -114,11 +106,11 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
     )
     if _single(table, f"SELECT count(*) FROM ({everything}) WHERE faulty"):
         if not skip_blank:
-            return _group(table, log, interleaved=interleaved, skip_blank=True)
+            return _group(table, log, episode, interleaved=interleaved, skip_blank=True)
         table.settle_numbers(log.reward)
         if table.number_sql(log.reward) == reward:
             table.refuse(log.reward, f"abs({reward}) >= {_LARGEST}", "that is too large; use another unit")
-        return _group(table, log, interleaved=interleaved, skip_blank=True)
+        return _group(table, log, episode, interleaved=interleaved, skip_blank=True)
     if not offsets[-1]:
         raise InputError(f"{table.name}: there is a header but no rows")
     table.query(
@@ -132,9 +124,9 @@ def _group(table: Table, log: LogColumns, *, interleaved: bool, skip_blank: bool
     return np.sort(table.query("SELECT position FROM openings")["position"])
 
 
-def _opens_sql(table: Table, log: LogColumns) -> str:
+def _opens_sql(table: Table, log: StepColumns, episode: Column | None) -> str:
     """SQL for whether a row starts an episode."""
-    now, before = (log.episode, log.episode) if log.episode else (log.state, log.next_state)
+    now, before = (episode, episode) if episode else (log.state, log.next_state)
     types = table.query(f"DESCRIBE SELECT {now.sql}, {before.sql} FROM filled")["column_type"].tolist()
     cell, previous = now.sql, f"lag({before.sql}) OVER ()"
     if any(kind == "VARCHAR" or kind.startswith("ENUM") for kind in types):
@@ -145,7 +137,7 @@ def _opens_sql(table: Table, log: LogColumns) -> str:
         breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN {differ} END"
     else:
         breaks = f"{cell} <> {previous}"
-    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done and not log.episode else ""
+    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done and not episode else ""
     return f"(coalesce({breaks}, true){ended})"
 
 
@@ -154,14 +146,6 @@ def _episodes_return(table: Table) -> bool:
     episodes = table.query("SELECT episode FROM openings")["episode"]
     episodes.sort()
     return bool((episodes[1:] == episodes[:-1]).any())
-
-
-def _done_flags(table: Table, done: Column | None) -> Flags:
-    flag = flag_sql(done.sql) if done else "false"
-    flags = table.query(f"SELECT {flag} AS done FROM grouped")["done"]
-    if done and np.ma.is_masked(flags):
-        table.refuse(done, f"({flag}) IS NULL", "write true or false, 1 or 0, yes or no")
-    return np.asarray(flags)
 
 
 def _single(table: Table, sql: str) -> Any:

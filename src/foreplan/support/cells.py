@@ -9,6 +9,12 @@ def tidied_sql(cell: str) -> str:
     return f"replace(regexp_replace({cell}::VARCHAR, '^{_SPACES}+|{_SPACES}+$', '', 'g'), '\u2212', '-')"
 
 
+def empty_sql(cell: str) -> str:
+    """Whether a cell holds no label. NaN is how a column of floats says so; the text "nan" is a label."""
+    nan = f"{cell}::VARCHAR = 'nan' AND typeof({cell}) <> 'VARCHAR'"
+    return f"({cell} IS NULL OR {tidied_sql(cell)} = '' OR {nan})"
+
+
 def written_with_sql(cell: str, decimal_mark: str) -> str:
     """The number in a cell if `decimal_mark` is "." or ",": NULL if it cannot be read that way."""
     group = f"(?:[{',' if decimal_mark == '.' else '.'}''\u2019]|{_SPACES})"

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreplan.support.errors import InputError
-from foreplan.support.textfiles import TextFile
+from foreplan.support.textfiles import TextFile, label_text, typed_labels
 
 Database = duckdb.DuckDBPyConnection
 JSON_LINES = (".jsonl", ".ndjson")
@@ -57,7 +57,6 @@ class Source:
     """What a `Table` needs to know about where its cells come from."""
 
     unit = "row"  # what messages call a row's place
-    typed_by_hand = False  # padding and protecting apostrophes are then no part of a label
     keeps_types = False  # labels are then not turned into text
     delimiter = ""
 
@@ -66,6 +65,15 @@ class Source:
         self.name = name
         self.columns: list[str] = []
         self.objects: dict[str, Any] = {}  # labels that SQL cannot hold, by the text that stands for them
+
+    def labels(self, columns: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        """The label for each distinct cell of some columns that share their labels; "" for an empty one."""
+
+        def label(cell: Any) -> Any:
+            plain = _plain(self.objects.get(cell, cell) if type(cell) is str else cell)
+            return plain if self.keeps_types else label_text(plain)
+
+        return [list(map(label, cells)) for cells in columns]
 
     def places(self) -> Iterator[int]:
         """The line or row number of each row that is not blank."""
@@ -87,6 +95,15 @@ class Source:
         return names
 
 
+def _plain(cell: Any) -> Any:
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, list | tuple | dict):
+        return tuple(map(_plain, cell.values() if isinstance(cell, dict) else cell))
+    # One gap is enough to make pandas hold a column of integers as floats.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
 def _bind(database: Database, path: Path) -> str:
     """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
     pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
@@ -96,7 +113,6 @@ def _bind(database: Database, path: Path) -> str:
 
 class Delimited(Source):
     unit = "line"
-    typed_by_hand = True
 
     def __init__(self, database: Database, file: TextFile, scratch: Path) -> None:
         super().__init__(database, file.name)
@@ -108,6 +124,9 @@ class Delimited(Source):
             self._read(file)
         else:
             self.recover()
+
+    def labels(self, columns: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        return typed_labels(columns)
 
     def places(self) -> Iterator[int]:
         return (line for line, _ in self.file.rows())

@@ -11,7 +11,6 @@ Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the v
 """
 
 import tempfile
-import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,10 +24,10 @@ import duckdb
 import numpy as np
 
 from foreplan.support import cells
-from foreplan.support.arrays import Columns, Floats, Ints
+from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.sources import Database, Source, blank_sql, connect, open_source
-from foreplan.support.textfiles import label_text, plain_name, unprotect
+from foreplan.support.textfiles import plain_name
 
 _READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
@@ -172,39 +171,44 @@ class Table:
             self._loaded = True
         return "loaded"
 
-    def labels(self, *columns: Column, within: str | None = None) -> tuple[list[Ints], list[Any]]:
+    def labels(
+        self, *columns: Column, within: str | None = None, optional: Column | None = None
+    ) -> tuple[list[Ints], list[Any]]:
         """For each column the code of each row, and the labels that the columns share.
 
         Labels come in order of first appearance, row by row. They are text, except that a frame's
-        keep their type. An empty cell or table is refused. `within` names a table made by `query`,
-        with the same raw columns, to read instead.
+        keep their type. An empty table is refused, and so is an empty cell, except that in the column
+        `optional` it has the code -1. `within` names a table made by `query`, with the same raw
+        columns, to read instead.
         """
         rows = within or self._load()
-        found: list[Any] = []
+        raw: list[Sequence[Any]] = []
         codes, firsts = [], []
         for position, column in enumerate(columns):
             self.query(
                 f"CREATE OR REPLACE TABLE seen AS SELECT {column.sql} AS cell, min(rowid) AS first "
                 f"FROM {rows} GROUP BY cell"
             )
-            raw, first = zip(*self._distinct(), strict=True)
-            labels = self._clean(raw)
-            if "" in labels:
-                empty = f"{column.sql} IS NULL OR {cells.tidied_sql(column.sql)} = ''"
-                nan = f"{column.sql}::VARCHAR = 'nan' AND typeof({column.sql}) <> 'VARCHAR'"
-                self.refuse(column, f"{empty} OR {nan}", "fill it in or remove the row")
+            distinct_cells, first = zip(*self._distinct(), strict=True)
             joined = self.query(
-                f"SELECT {rows}.rowid AS at, seen.rowid AS code FROM {rows} JOIN seen ON {column.sql} = cell"
+                f"SELECT {rows}.rowid AS at, seen.rowid AS code FROM {rows} "
+                f"JOIN seen ON {column.sql} IS NOT DISTINCT FROM cell"
             )
             codes.append(np.empty(len(joined["at"]), np.int64))
-            codes[-1][joined["at"]] = joined["code"] + len(found)
-            found += labels
+            codes[-1][joined["at"]] = joined["code"] + sum(map(len, raw))
+            raw.append(distinct_cells)
             firsts.append(np.array(first) * len(columns) + position)
+        found: list[Any] = []
+        for column, labels in zip(columns, self._source.labels(raw), strict=True):
+            if column != optional and "" in labels:
+                self.refuse(column, cells.empty_sql(column.sql), "fill it in or remove the row")
+            found += labels
         if len(set(map(type, found))) > 1:  # as when one word makes a frame's next states text
             numbers = {str(label): label for label in found if type(label) is int}
             found = [numbers.get(label, label) for label in found]
-        distinct = list(dict.fromkeys(found[at] for at in np.argsort(np.concatenate(firsts)).tolist()))
-        positions = {label: position for position, label in enumerate(distinct)}
+        in_order = dict.fromkeys(found[at] for at in np.argsort(np.concatenate(firsts)).tolist())
+        distinct = [label for label in in_order if label != ""]
+        positions = {label: position for position, label in enumerate(distinct)} | {"": -1}
         merged = np.fromiter(map(positions.__getitem__, found), np.int64, len(found))
         return [merged[code] for code in codes], distinct
 
@@ -214,18 +218,13 @@ class Table:
             raise InputError(f"{self.name}: there is a header but no rows")
         return distinct
 
-    def _clean(self, raw: Sequence[Any]) -> list[Any]:
-        """The label for each distinct cell of one column; "" for an empty one."""
-        source = self._source
-        if not source.typed_by_hand:
-            labels = [_plain(source.objects.get(cell, cell) if type(cell) is str else cell) for cell in raw]
-            return labels if source.keeps_types else list(map(label_text, labels))
-        texts = [unicodedata.normalize("NFC", cell or "") for cell in raw]  # é can be typed in two ways
-        labels = [text.strip() for text in texts]
-        # Cells of one width that differ only in where their spaces are, such as boards, are not padded.
-        if len(set(labels)) < len(labels) and len(set(map(len, texts))) == 1:
-            labels = texts
-        return list(map(unprotect, labels))
+    def flags(self, column: Column, *, within: str | None = None) -> Flags:
+        """A column of yes and no, where an empty cell is no. `within` is as in `labels`."""
+        flag = cells.flag_sql(column.sql)
+        flags = self.query(f"SELECT {flag} AS flag FROM {within or self._load()}")["flag"]
+        if np.ma.is_masked(flags):
+            self.refuse(column, f"({flag}) IS NULL", "write true or false, 1 or 0, yes or no")
+        return np.asarray(flags)
 
     def numbers(self, column: Column) -> Floats:
         """A column of finite numbers. Anything else in it is refused."""
@@ -309,12 +308,3 @@ class Table:
 def option(role: str) -> str:
     """How a message names the option for a role."""
     return f"--{role.replace('_', '-')} ({role}= in Python)"
-
-
-def _plain(cell: Any) -> Any:
-    if cell is None or cell != cell:
-        return ""
-    if isinstance(cell, list | tuple | dict):
-        return tuple(map(_plain, cell.values() if isinstance(cell, dict) else cell))
-    # One gap is enough to make pandas hold a column of integers as floats.
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

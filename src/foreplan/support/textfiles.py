@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +43,23 @@ def protect(text: str) -> str:
 def unprotect(text: str) -> str:
     """The inverse of `protect`."""
     return text[1:] if text.startswith("'") and protect(text[1:]) == text else text
+
+
+def typed_labels(columns: Sequence[Sequence[str | None]]) -> list[list[str]]:
+    """The labels in the distinct cells of some columns, without padding and protecting apostrophes."""
+    # é can be typed in two ways.
+    texts = [[unicodedata.normalize("NFC", cell or "") for cell in cells] for cells in columns]
+    # Cells of one width that differ only in where their spaces are, such as boards, are not padded.
+    exact_widths = set()
+    for column in texts:
+        filled = set(column) - {""}
+        widths = set(map(len, filled))
+        if len(widths) == 1 and len({text.strip() for text in filled}) < len(filled):
+            exact_widths |= widths
+    return [
+        [unprotect(text if len(text) in exact_widths else text.strip()) for text in column]
+        for column in texts
+    ]
 
 
 def is_blank(cells: Sequence[str]) -> bool:

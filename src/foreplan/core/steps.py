@@ -1,0 +1,104 @@
+"""The columns that logs and models share: state, action, next state, reward or cost, and done."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from foreplan.core.labels import Labels
+from foreplan.support.arrays import Flags, Ints
+from foreplan.support.cells import empty_sql, flag_sql
+from foreplan.support.errors import InputError
+from foreplan.support.tables import Column, Table, option
+
+ALIASES = {
+    "state": ("idstatefrom", "idstate", "state_from", "from_state", "current_state", "from", "source", "s"),
+    "action": ("idaction", "decision", "a"),
+    "next_state": (
+        *("idstateto", "state_to", "to_state", "state_next", "new_state", "successor"),
+        *("next", "to", "target", "s_next", "next_s", "s_prime", "s2"),
+    ),
+    "probability": ("prob", "transition_probability", "p"),
+    "reward": ("rewards", "payoff", "r"),
+    "cost": ("costs",),
+    "episode": ("episode_id",),
+    "done": ("terminated", "is_done"),
+}
+
+# For each role that a reader knows, the column that the user named for it, or None.
+Named = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class StepColumns:
+    state: Column
+    action: Column
+    next_state: Column
+    reward: Column
+    minimise: bool  # `reward` holds costs
+    done: Column | None
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """One entry for each row. A step that is done and names no next state repeats its own state."""
+
+    states: Labels
+    actions: Labels
+    sources: Ints
+    choices: Ints
+    successors: Ints
+    done: Flags
+
+
+def header_names(named: Named) -> list[str]:
+    """The names that tell a header from a title above it. A single letter is as likely to be a label."""
+    usual = [name for role in named for name in (role, *ALIASES[role]) if len(name) > 1]
+    return usual + [name for name in named.values() if name is not None]
+
+
+def find_column(table: Table, named: Named, role: str) -> Column | None:
+    return table.find(role, named[role], aliases=ALIASES[role])
+
+
+def require_column(table: Table, named: Named, role: str) -> Column:
+    return table.require(role, named[role], aliases=ALIASES[role])
+
+
+def claim_named(table: Table, named: Named) -> None:
+    """Take the columns that the user named first, so that none serves another role because of its name."""
+    for role, name in named.items():
+        if name is not None:
+            table.require(role, name)
+
+
+def find_step_columns(table: Table, named: Named) -> StepColumns:
+    """A table with both rewards and costs is refused, unless the user named just one."""
+    claim_named(table, named)
+    state, action, after = (require_column(table, named, role) for role in ("state", "action", "next_state"))
+    roles = [role for role in ("reward", "cost") if named[role] is not None] or ["reward", "cost"]
+    gain, loss = (find_column(table, named, role) if role in roles else None for role in ("reward", "cost"))
+    if gain and loss:
+        raise InputError(
+            f'{table.name}: there is both a reward "{gain.name}" and a cost "{loss.name}". Choose one with '
+            f"{option('reward')} or {option('cost')}, or put their difference in one column"
+        )
+    payment = gain or loss or table.require("reward")
+    return StepColumns(state, action, after, payment, loss is not None, find_column(table, named, "done"))
+
+
+def read_steps(table: Table, columns: StepColumns, *, within: str | None = None) -> Steps:
+    """Code the labels and `done`. `within` is as in `Table.labels`."""
+    after = columns.next_state
+    (sources, successors), states = table.labels(columns.state, after, within=within, optional=after)
+    (choices,), actions = table.labels(columns.action, within=within)
+    done = table.flags(columns.done, within=within) if columns.done else np.zeros(len(sources), np.bool_)
+    nowhere = successors < 0
+    if (nowhere & ~done).any():
+        table.refuse(
+            after,
+            f"{empty_sql(after.sql)} AND NOT {flag_sql(columns.done.sql) if columns.done else 'false'}",
+            'fill it in or, if the episode ends here, mark the row true in a column "done"',
+        )
+    successors[nowhere] = sources[nowhere]
+    return Steps(Labels(states, "state"), Labels(actions, "action"), sources, choices, successors, done)
