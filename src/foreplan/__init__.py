@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from foreplan.solvers.solve import solve as solve
     from foreplan.support.errors import InputError as InputError
     from foreplan.support.errors import Notice as Notice
+    from foreplan.support.errors import TimeLimitError as TimeLimitError
     from foreplan.support.errors import ToleranceError as ToleranceError
 
     __version__: str
@@ -31,6 +32,7 @@ else:
         "Notice": "support.errors",
         "Policy": "core.policy",
         "Solution": "solvers.solution",
+        "TimeLimitError": "support.errors",
         "ToleranceError": "support.errors",
         "evaluate": "solvers.solve",
         "learn": "models.counts",

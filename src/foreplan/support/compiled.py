@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
+from llvmlite import ir
+from numba.core import caching, cgutils
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # the usable cores, unless the user set fewer
 
 
 def kernel(function: Function) -> Function:
@@ -27,6 +31,38 @@ def kernel(function: Function) -> Function:
         with suppress(RuntimeError):
             compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A small step of a kernel's inner loop, compiled into its callers."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def prefetch(array: Any, index: Any) -> None:
+    """In a kernel, start loading an element into the cache. An index out of range is harmless."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _llvm_prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(data, [context.cast(builder, arguments[1], index, numba.intp)])
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        # The flags say: to read, to keep close, as data.
+        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return numba.void(array, index), generate
+
+
+@overload(prefetch, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+def _compiled_prefetch(array: Any, index: Any) -> Any:
+    def hint(array: Any, index: Any) -> None:
+        _llvm_prefetch(array, index)
+
+    return hint
 
 
 @cache

@@ -15,3 +15,7 @@ class ToleranceError(InputError):
 
 class Notice(UserWarning):
     """The input was accepted under an assumption that the user should know of."""
+
+
+class TimeLimitError(TimeoutError):
+    """The time limit passed before an answer was proven."""

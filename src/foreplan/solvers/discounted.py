@@ -1,0 +1,66 @@
+"""Discounted total reward, proven by MacQueen's bounds.
+
+If one backup raises every state by between `low` and `high`, the next raises it by between
+discount * low and discount * high, and so on. So the optimum, and the greedy policy's own value, lie
+between the backed-up values plus discount / (1 - discount) times `low` and times `high`.
+"""
+
+import math
+
+import numpy as np
+
+from foreplan.solvers.answer import Answer, require, reward_scale
+from foreplan.solvers.backup import Backup
+from foreplan.solvers.iteration import Iteration, Job
+from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System
+from foreplan.support.arrays import Floats
+
+_DEFAULT_SHARE = 1e-9  # of the rewards' scale
+
+
+def solve_discounted(system: System, job: Job, start: Floats | None = None) -> Answer:
+    system, base = _without_common_reward(system)
+    discount = system.discount
+    # The typed discount may be this much nearer to 1 than the stored one.
+    horizon = 1 / (1 - discount - ROUNDOFF) if 1 - discount > 4 * ROUNDOFF else math.inf
+    tol = _DEFAULT_SHARE * reward_scale(system) if job.tol is None else job.tol
+
+    def offset(backup: Backup) -> float:
+        return 0.0 if system.ends else (base + discount * (backup.low + backup.high) / 2) / (1 - discount)
+
+    def rounding(backup: Backup) -> float:
+        in_backup = 2 * (system.rounding(backup.size) + system.reward_error)
+        return in_backup * horizon + (8 + horizon) * ROUNDOFF * (abs(offset(backup)) + abs(base) * horizon)
+
+    def bound(backup: Backup) -> float:
+        return (backup.spread * horizon + rounding(backup)) * (1 + 8 * ROUNDOFF)
+
+    def goal(backup: Backup) -> float:
+        return 0.99 * (tol if job.tol is None else tol - rounding(backup)) / horizon
+
+    require(horizon, None)
+    iteration = Iteration(system, job, goal, margin=tol / horizon / 16)
+    backup = iteration.run(start)
+    require(bound(backup), job.tol, 4 * (rounding(backup) + backup.spread * horizon))
+    if job.tol is None:
+        # Actions that tie differ by the error of the values. A margin above that error gives each tie
+        # to the first action, however the rewards are scaled or shifted.
+        noise = system.rounding(backup.size + abs(offset(backup) - base / (1 - discount)))
+        margin = min(horizon, 100) * tol / horizon + 4 * noise + 4 * ROUNDOFF * abs(base)
+        backup = iteration.back_ups(backup.values, margin)
+        require(bound(backup), None)
+    values = backup.best + offset(backup) if not system.ends else backup.best
+    values[backup.chosen == NO_PAIR] = 0.0
+    return Answer(values, backup.chosen, bound(backup), iteration.method)
+
+
+def _without_common_reward(system: System) -> tuple[System, float]:
+    """Take off a reward that dwarfs the differences, where no episode ends and so every policy earns it."""
+    rewards, base = system.rewards, float(system.rewards[0])
+    if system.ends or base == 0 or np.abs(rewards[:: len(rewards) // 50 + 1] - base).max() > abs(base) / 16:
+        return system, 0.0
+    if max(rewards.max() - base, base - rewards.min()) > abs(base) / 16:
+        return system, 0.0
+    # Numbers this close subtract exactly, but they keep the error that they were stored with.
+    error = system.reward_error + (2 * system.widest + 5) * ROUNDOFF * abs(base) * 17 / 16
+    return system._replace(rewards=rewards - base, reward_error=error), base
