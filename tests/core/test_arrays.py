@@ -131,3 +131,20 @@ def test_sparse_input_stays_sparse():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert mdp.n_pairs == 200_000 and peak < 250 * mdp.n_pairs
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64, ">i4"])
+def test_a_negative_position_is_refused(dtype):
+    with pytest.raises(InputError, match="entry 1 is -1"):
+        MDP.from_pairs(np.array([0, -1], dtype), [0, 0], np.eye(2, 300), [0, 0])
+
+
+def test_stored_zeros_are_dropped_and_the_callers_arrays_are_not_shared():
+    wait = sparse.csr_matrix(([0.0, 1.0, 0.0], [0, 1, 0], [0, 2, 3]), shape=(2, 2))
+    back = sparse.csr_matrix([[0.25, 0.75], [1.0, 0.0]])
+    mdp = MDP.from_arrays([wait, back], [[1, 2], [0, 3]], layout="ast")
+    assert mdp.probabilities.tolist() == [1, 0.25, 0.75, 1] and mdp.successors.tolist() == [1, 0, 1, 0]
+    assert mdp.actions_in(1) == [1]
+    pairs = MDP.from_pairs([0, 1], [0, 0], back, [0, 0])
+    back.data[:], back.indices[:] = 7, 1
+    assert pairs.transitions.toarray().tolist() == [[0.25, 0.75], [1, 0]]

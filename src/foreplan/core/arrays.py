@@ -84,11 +84,11 @@ def from_arrays(
     matrix = _matrix(matrix, "transitions")
     states = _labels(state_labels, shape[2], "state")
     actions = _labels(action_labels, shape[layout.index("a")], "action")
-    outer, inner = np.divmod(np.arange(matrix.shape[0]), shape[1])
+    outer, inner = np.indices(shape[:2]).reshape(2, -1)
     sources, choices = (outer, inner) if layout == "sat" else (inner, outer)
     rewards = _row_rewards(rewards, shape, sources, choices, (len(states), len(actions)))
     ending = terminal_flags(states, terminal)
-    empty = abs(matrix).sum(axis=1) == 0 if not matrix.data.all() else np.diff(matrix.indptr) == 0
+    empty = _empty_rows(matrix)
     if rewards.ndim == 1:
         _check_unpaid(states, actions, sources, choices, empty, rewards, ending)
     origin = Origin(hint=f'Layout "{layout}" means {LAYOUTS[layout]}: check the order of the axes')
@@ -125,12 +125,12 @@ def _from_rows(
             )
     rows = _sorted_rows(states, actions, sources, choices, dropped)
     if rows is not None:
-        sources, choices, matrix = sources[rows], choices[rows], matrix[rows]
+        sources, choices = sources[rows], choices[rows]
     if per_pair:
         rewards = rewards if rows is None else rewards[rows]
     else:
-        entry_rows = np.repeat(np.arange(len(sources)) if rows is None else rows, np.diff(matrix.indptr))
-        rewards = np.where(matrix.data == 0, 0.0, _dense(rewards[entry_rows, matrix.indices]))
+        entry_rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        rewards = np.where(matrix.data == 0, 0.0, _dense(rewards[entry_rows, matrix.indices]).ravel())
     return assemble(
         states,
         actions,
@@ -138,6 +138,7 @@ def _from_rows(
         (matrix.indptr, positions(matrix.indices, len(states), "next states"), matrix.data),
         pair_rewards=rewards if per_pair else None,
         outcome_rewards=None if per_pair else rewards,
+        lists=rows,
         start=start,
         ending=ending,
         minimise=minimise,
@@ -159,6 +160,16 @@ def _sorted_rows(
         pair = pair_name(states, actions, sources[one], choices[one])
         raise InputError(f"rows {one} and {other} are both {pair}; give each pair one row")
     return rows[~dropped[rows]]
+
+
+def _empty_rows(matrix: Any) -> Flags:
+    """The rows that hold only zeros. One that starts with another number needs no closer look."""
+    empty: Flags = matrix.indptr[1:] == matrix.indptr[:-1]
+    filled = np.flatnonzero(~empty)
+    doubtful = filled[matrix.data[matrix.indptr[filled]] == 0]
+    if len(doubtful):
+        empty[doubtful] = np.ravel(abs(matrix[doubtful]).sum(axis=1)) == 0
+    return empty
 
 
 def _only_in(n_states: int, sources: NDArray[Any], rows: Flags, other_rows: Flags) -> Flags:
@@ -238,6 +249,8 @@ def _matrix(array: Any, what: str) -> Any:
     array = array if issparse(array) else numbers(array, what)
     if array.ndim != 2 or array.dtype.kind == "c":
         raise InputError(f"{what} must be a matrix of real numbers, not {array.dtype} of shape {array.shape}")
+    if getattr(array, "format", None) == "csr" and array.dtype != np.float16:
+        return array
     return csr_array(array.astype(np.float32) if array.dtype == np.float16 else array)
 
 
@@ -279,13 +292,9 @@ def _coded_actions(column: Any, given: Any) -> tuple[Labels, NDArray[Any]]:
         labels = Labels(list(dict.fromkeys(column)), "action")
         return labels, labels.find_all(column)
     column = np.asarray(column)
-    if (
-        column.size
-        and column.dtype.kind != "f"
-        and column.min() >= 0
-        and column.max() < max(column.size, 4096)
-    ):
+    if column.size and column.dtype.kind != "f" and column.min() >= 0:
         count = int(column.max()) + 1
-        return Labels(range(count), "action"), positions(column, count, "actions")
+        if count <= max(column.size, 4096):
+            return Labels(range(count), "action"), positions(column, count, "actions")
     distinct, codes = np.unique(column, return_inverse=True)
     return Labels(distinct.tolist(), "action"), codes

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.mdp import MDP
-from foreplan.core.normalise import NOWHERE, Origin, group, normalise, owned, refuse_oversize
+from foreplan.core.normalise import NOWHERE, Origin, group, normalise, refuse_oversize
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.errors import InputError
 
@@ -71,6 +71,7 @@ def assemble(
     pair_rewards: NDArray[Any] | None = None,
     outcome_rewards: NDArray[Any] | None = None,
     order: Ints | None = None,
+    lists: Ints | None = None,
     start: Any = None,
     ending: Flags | None = None,
     minimise: bool = False,
@@ -80,7 +81,8 @@ def assemble(
     """Check and copy a model, so that it keeps the promises of `MDP` and shares no array with the caller.
 
     `pairs` is the states and actions of distinct, sorted pairs. `rows` is their first outcomes, and
-    the successors and probabilities, which like `outcome_rewards` are read in `order`.
+    the successors and probabilities, which like `outcome_rewards` are read in `order`. If `lists` is
+    given, it says which of the rows belongs to each pair.
     """
     pair_states, pair_actions = pairs
     refuse_oversize(len(states))
@@ -90,8 +92,8 @@ def assemble(
     def describe(pair: int) -> str:
         return pair_name(states, actions, pair_states[pair], pair_actions[pair])
 
-    clean = normalise(*rows, outcome_rewards, describe=describe, order=order, origin=origin)
-    rewards = clean.expected_rewards if pair_rewards is None else owned(pair_rewards, np.float64)
+    clean = normalise(*rows, outcome_rewards, describe=describe, order=order, lists=lists, origin=origin)
+    rewards = clean.expected_rewards if pair_rewards is None else pair_rewards.astype(np.float64)
     if not np.isfinite(rewards).all():
         pair = int(np.argmin(np.isfinite(rewards)))
         message = f"the reward or cost of {describe(pair)} is {rewards[pair]}; it must be a finite number"
@@ -106,7 +108,7 @@ def assemble(
         states,
         actions,
         first_pair,
-        owned(pair_actions, np.uint32),
+        pair_actions.astype(np.uint32),
         clean.first,
         clean.targets,
         clean.probabilities,
@@ -128,8 +130,7 @@ def assemble(
 
 def pair_keys(sources: NDArray[Any], choices: NDArray[Any], n_actions: int) -> Ints:
     """Numbers that sort pairs by state and then by action."""
-    keys = sources.astype(np.int64)
-    keys *= n_actions
+    keys: Ints = np.multiply(sources, n_actions, dtype=np.int64, casting="unsafe")
     np.add(keys, choices, out=keys, dtype=np.int64, casting="unsafe")
     return keys
 
@@ -160,10 +161,16 @@ def positions(values: Any, count: int, what: str) -> NDArray[Any]:
     array = np.asarray(values)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise InputError(f"the {what} must be a list of integers, not {array.dtype} of shape {array.shape}")
-    if array.size and (array.min() < 0 or array.max() >= count):
+    if not array.size:
+        return np.empty(0, np.int64)
+    # Read as unsigned, a negative number is too large, so one pass finds both faults.
+    unsigned = (
+        array.view(array.dtype.str.replace("i", "u")) if array.itemsize >= 4 else array.astype(np.uint32)
+    )
+    if unsigned.max() >= count:
         row = int(np.argmax((array < 0) | (array >= count)))
         raise InputError(f"the {what} are numbered 0 to {count - 1}, but entry {row} is {array[row]}")
-    return array if array.size else array.astype(np.int64)
+    return array
 
 
 def terminal_flags(states: Labels, terminal: Any) -> Flags | None:

@@ -78,11 +78,6 @@ def group(keys: Ints) -> tuple[Ints | None, Ints]:
     return order, np.flatnonzero(bounds)
 
 
-def owned(values: NDArray[Any], dtype: type, order: Ints | None = None) -> NDArray[Any]:
-    """A fresh contiguous copy, in the given order."""
-    return np.array(values, dtype, order="C") if order is None else values[order].astype(dtype, copy=False)
-
-
 def normalise(
     first: NDArray[Any],
     targets: NDArray[Any],
@@ -91,25 +86,31 @@ def normalise(
     *,
     describe: Callable[[int], str],
     order: Ints | None = None,
+    lists: Ints | None = None,
     origin: Origin = NOWHERE,
 ) -> Normalised:
     """Copy the entries in `order`, drop the impossible ones and rescale each list to sum to 1.
 
-    List g is entries `first[g]:first[g + 1]`, and `describe(g)` names it. A sum may miss 1 by
-    floating-point noise or, with a notice, by a gap under 1e-3 that rounding of the typed digits
-    explains. Any other gap may be a missing rare outcome, and is refused.
+    List g is entries `first[g]:first[g + 1]`; `lists` picks and orders them, and `describe` names one
+    by its place in the result. A sum may miss 1 by floating-point noise or, with a notice, by a gap
+    under 1e-3 that rounding of the typed digits explains. Any other gap may be a missing rare outcome,
+    and is refused.
     """
     refuse_oversize(len(targets))
-    epsilon, origin = epsilon_of(probabilities), origin.select(order)
-    first, targets = owned(first, np.uint32), owned(targets, np.uint32, order)
-    probabilities = owned(probabilities, np.float64, order)
-    paid = np.empty(0) if rewards is None else owned(rewards, np.float64, order)
-    expected = np.empty(0 if rewards is None else len(first) - 1)
+    origin, first = origin.select(order), _readable(first, np.uint32)
+    lows, highs = (_readable(bounds, np.uint32, lists) for bounds in (first[:-1], first[1:]))
+    size = len(targets)
+    paid, expected = (np.empty(0 if rewards is None else count) for count in (size, len(lows)))
+    new_first, new_targets = np.empty(len(lows) + 1, np.uint32), np.empty(size, np.uint32)
+    new_probabilities = np.empty(size)
     fault, culprit, low, high, number, varying, error = _normalise(
-        first, targets, probabilities, paid, expected, epsilon
+        (lows, highs, _readable(targets, np.uint32, order), _readable(probabilities, np.float64, order)),
+        _readable(paid, np.float64) if rewards is None else _readable(rewards, np.float64, order),
+        (new_first, new_targets, new_probabilities, paid, expected),
+        epsilon_of(probabilities),
     )
     if fault != FINE:
-        place = describe(culprit) + origin.at(np.arange(low, high))
+        place = describe(culprit) + origin.at(np.arange(int(low), int(high)))
         raise InputError(origin.say(_complaint(fault, place, number, origin.hint)))
     if culprit >= 0:
         message = (
@@ -117,10 +118,19 @@ def normalise(
             "explains that, so these and any like them were rescaled to sum to 1"
         )
         warnings.warn(origin.say(message), Notice, stacklevel=2)
-    kept = int(first[-1])
-    return Normalised(
-        first, targets[:kept], probabilities[:kept], expected, paid[:kept] if varying else None, error
-    )
+    kept = slice(int(new_first[-1]))
+    varying_rewards = paid[kept] if varying else None
+    return Normalised(new_first, new_targets[kept], new_probabilities[kept], expected, varying_rewards, error)
+
+
+def _readable(values: NDArray[Any], dtype: type, order: Ints | None = None) -> NDArray[Any]:
+    """A contiguous read-only array, copied only if it must be. The kernel then compiles for one type."""
+    values = values if order is None else values[order]
+    if values.dtype == np.int32 and dtype is np.uint32:
+        values = values.view(dtype)
+    view = np.require(values, dtype, ["C", "A"]).view()
+    view.flags.writeable = False
+    return view
 
 
 def _complaint(fault: int, place: str, number: float, hint: str) -> str:
@@ -134,43 +144,50 @@ def _complaint(fault: int, place: str, number: float, hint: str) -> str:
 
 @kernel
 def _normalise(
-    first: Indices, targets: Indices, probabilities: Floats, rewards: Floats, expected: Floats, epsilon: float
+    given: tuple[Indices, Indices, Indices, Floats],
+    rewards: Floats,
+    result: tuple[Indices, Indices, Floats, Floats, Floats],
+    epsilon: float,
 ) -> tuple[int, int, int, int, float, bool, float]:
-    """Work in place. Return a fault, its list, entries and number; whether rewards vary; their error.
+    """Check, rescale and copy in one pass.
 
-    Without a fault, the list and number are those of the first rounded sum, or the list is -1.
+    Return a fault, its list, entries and number; whether rewards vary; their error. Without a fault,
+    the list and number are those of the first rounded sum, or the list is -1.
     """
+    lows, highs, targets, probabilities = given
+    first, new_targets, new_probabilities, new_rewards, expected = result
     has_rewards, varying, worst_error = len(expected) > 0, False, 0.0
     rounded, rounded_total = -1, 1.0
-    low = kept = 0
-    for index in range(len(first) - 1):
-        high, begin, total = int(first[index + 1]), kept, 0.0
+    first[0] = 0
+    for index in range(len(lows)):
+        low, high, total, count = lows[index], highs[index], 0.0, 0
         for entry in range(low, high):
             probability = probabilities[entry]
-            if not 0 <= probability < np.inf:
-                return BAD_PROBABILITY, index, entry, entry + 1, probability, False, 0.0
-            if has_rewards and not abs(rewards[entry]) < np.inf:
-                return BAD_REWARD, index, entry, entry + 1, rewards[entry], False, 0.0
-            if probability > 0:
+            if 0 < probability < np.inf:
                 total += probability
-                if kept < entry:
-                    probabilities[kept], targets[kept] = probability, targets[entry]
-                    if has_rewards:
-                        rewards[kept] = rewards[entry]
-                kept += 1
+                count += 1
+            elif probability != 0:
+                return BAD_PROBABILITY, index, entry, entry + 1, probability, False, 0.0
         gap = abs(total - 1)
-        if gap > COMPUTED_NOISE + epsilon * (2 + math.sqrt(kept - begin)):
-            if gap > WIDEST_ROUNDING_GAP or gap >= _rounding_slack(probabilities[begin:kept], epsilon):
+        if gap > COMPUTED_NOISE and gap > COMPUTED_NOISE + epsilon * (2 + math.sqrt(count)):
+            if gap > WIDEST_ROUNDING_GAP or gap >= _rounding_slack(probabilities[low:high], count, epsilon):
                 return BAD_SUM, index, low, high, total, False, 0.0
             if rounded < 0:
                 rounded, rounded_total = index, total
-        if gap > 0:
-            for entry in range(begin, kept):
-                probabilities[entry] /= total
+        kept = np.uint64(first[index])  # unsigned, to spare the check for a negative index
+        for entry in range(low, high):
+            if has_rewards:
+                if not abs(rewards[entry]) < np.inf:
+                    return BAD_REWARD, index, entry, entry + 1, rewards[entry], False, 0.0
+                new_rewards[kept] = rewards[entry]
+            if probabilities[entry] > 0:
+                new_targets[kept], new_probabilities[kept] = targets[entry], probabilities[entry] / total
+                kept += np.uint64(1)
+        first[index + 1] = kept
         if has_rewards:
-            expected[index], differ, error = _expectation(probabilities, rewards, begin, kept)
+            begin, end = int(first[index]), int(first[index + 1])
+            expected[index], differ, error = _expectation(new_probabilities, new_rewards, begin, end)
             varying, worst_error = varying or differ, max(worst_error, error)
-        first[index + 1], low = kept, high
     return FINE, rounded, 0, 0, rounded_total, varying, worst_error
 
 
@@ -194,15 +211,17 @@ def _expectation(probabilities: Floats, rewards: Floats, low: int, high: int) ->
 
 
 @kernel
-def _rounding_slack(probabilities: Floats, epsilon: float) -> float:
+def _rounding_slack(probabilities: Floats, count: int, epsilon: float) -> float:
     """How far from 1 rounding can have moved the sum, judged by the digits that the numbers show.
 
     Trailing zeros are lost, so all count as written like the longest: to as many decimals, or to
-    as many significant digits.
+    as many significant digits. `count` is how many are not zero.
     """
     most_digits = most_decimals = 0.0
     leading_units, single_precision = 0.0, True
     for probability in probabilities:
+        if probability == 0:
+            continue
         exponent = np.floor(math.log10(probability))
         unit = 10.0**exponent
         leading_units += unit
@@ -214,7 +233,6 @@ def _rounding_slack(probabilities: Floats, epsilon: float) -> float:
             unit /= 10
         most_digits, most_decimals = max(most_digits, digits), max(most_decimals, digits - 1 - exponent)
         single_precision &= abs(np.float32(probability) - probability) <= unit / 2
-    count = len(probabilities)
     slack = max(count * 10.0**-most_decimals, leading_units * 10.0 ** (1 - most_digits)) / 2
     if single_precision and most_digits >= 8 and count > 1:  # float32 numbers, printed or widened
         return max(slack, SINGLE_EPSILON * (2 + math.sqrt(count)))
