@@ -2,8 +2,9 @@
 
 python benchmarks/learn.py [--rows 10000000] [--repeats 3]
 
-Each run has its own process. Times are the best of the repeats, after a first call on 100 rows has paid
-for imports and for loading compiled code; memory is the whole process's peak.
+Each run has its own process, and the two sides take turns. Times are the best of the repeats, after a first
+call on 100 rows has paid for imports and for loading compiled code; what that takes is shown as start-up.
+Memory is the whole process's peak.
 """
 
 import argparse
@@ -17,25 +18,28 @@ import warnings
 from pathlib import Path
 
 import duckdb
+import numpy as np
 
 LAYOUTS = {
     "four columns": "state, action, reward, next_state",
     "with episode and done": "episode, state, action, reward, next_state, done",
+    "four columns, rows in no order": "state, action, reward, next_state",
 }
 
 
-def write_log(path, rows, columns):
+def write_log(path, rows, layout):
     """Walks of 20 steps over 1,000 states with 4 actions, at most 10 successors and noisy rewards."""
 
     def place(step):
         return f"((hash(episode) % 1000 + 37 * ({step}) + hash(episode * 21 + ({step})) % 3) % 1000)"
 
+    order = "ORDER BY hash(episode, step)" if "no order" in layout else ""
     duckdb.sql(f"""
-        SELECT {columns} FROM (
+        SELECT {LAYOUTS[layout]} FROM (
             SELECT i // 20 AS episode, i % 20 AS step, 's' || {place("step")} AS state,
                 'a' || hash(i, 1) % 4 AS action, hash(i, 2) % 1000 / 100 AS reward,
                 's' || {place("step + 1")} AS next_state, (step = 19)::INTEGER AS done
-            FROM range({rows}) AS steps(i))""").write_csv(path)
+            FROM range({rows}) AS steps(i)) {order}""").write_csv(path)
 
 
 def group_by(path):
@@ -44,18 +48,19 @@ def group_by(path):
 
 
 def measure(job, path):
+    write_log(path + ".small.csv", 100, "four columns")
+    warnings.simplefilter("ignore")
+    launched = time.perf_counter()
     if job == "learn":
         from foreplan.models.counts import learn as run
     else:
         run = group_by
-    warnings.simplefilter("ignore")
-    write_log(path + ".small.csv", 100, LAYOUTS["four columns"])
     run(path + ".small.csv")
-    started = time.perf_counter()
+    started, cpu_started = time.perf_counter(), time.process_time()
     run(path)
-    seconds = time.perf_counter() - started
+    times = [time.perf_counter() - started, time.process_time() - cpu_started, started - launched]
     unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit]))
+    print("\n" + json.dumps([*times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit]))
 
 
 def in_own_process(*arguments):
@@ -73,11 +78,12 @@ def main():
         return measure(*options.measure)
     if options.write:
         return write_log(options.write[0], options.rows, options.write[1])
-    print("| log | GROUP BY | learn | time ratio | GROUP BY peak | learn peak |\n" + "| --- " * 6 + "|")
-    for layout, columns in LAYOUTS.items():
+    print("| log | GROUP BY | learn | time ratio | CPU ratio | start-up | GROUP BY peak | learn peak |")
+    print("| --- " * 8 + "|")
+    for layout in LAYOUTS:
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder, "log.csv"))
-            in_own_process("--rows", str(options.rows), "--write", path, columns)
+            in_own_process("--rows", str(options.rows), "--write", path, layout)
             runs = [
                 [
                     json.loads(in_own_process("--measure", job, path).splitlines()[-1])
@@ -85,13 +91,11 @@ def main():
                 ]
                 for _ in range(options.repeats)
             ]
-        (bare, bare_peak), (ours, our_peak) = (
-            (min(seconds for seconds, _ in job), max(peak for _, peak in job))
-            for job in zip(*runs, strict=True)
-        )
+        (bare, bare_cpu, bare_start, _), (ours, our_cpu, our_start, _) = np.min(runs, axis=0)
+        bare_peak, our_peak = np.max(runs, axis=0)[:, -1]
         print(
-            f"| {layout} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} "
-            f"| {bare_peak:.0f} MB | {our_peak:.0f} MB |"
+            f"| {layout} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} | {our_cpu / bare_cpu:.2f} "
+            f"| {our_start:.2f} s against {bare_start:.2f} s | {bare_peak:.0f} MB | {our_peak:.0f} MB |"
         )
 
 

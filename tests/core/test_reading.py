@@ -94,3 +94,26 @@ def test_an_outcome_that_is_done_needs_no_next_state(table):
 def test_a_board_keeps_its_spaces_in_both_columns(table):
     mdp = read_mdp(table(HEADER + "X  ,go,  X,1,0\n  X,go,over,1,1\n"))
     assert mdp.states == ["X  ", "  X", "over"]
+
+
+@pytest.mark.parametrize("twin", ["Good", "good.", "\uff47ood"])
+def test_a_look_alike_that_becomes_terminal_is_pointed_out(twin):
+    rows = {"state": ["good"], "action": ["x"], "next_state": [twin], "probability": [1], "reward": [0]}
+    with pytest.warns(Notice, match="taken as two states"):
+        assert read_mdp(rows).n_states == 2
+
+
+def test_json_lines_with_any_line_end_and_either_kind_of_accent(tmp_path):
+    row = '{"state": "%s", "action": "x", "next_state": "%s", "probability": 0.5, "reward": 1}\r'
+    (tmp_path / "m.jsonl").write_bytes((row % ("é", "e\u0301") + row % ("e\u0301", "é")).encode())
+    assert read_mdp(tmp_path / "m.jsonl").states == ["é"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "is empty"), ('{"state": 1}\n\n{"state": \n', "line 3: .*JSON"), ("[1]\n", "line 1: .*JSON")],
+)
+def test_bad_json_lines_name_the_line(tmp_path, text, message):
+    (tmp_path / "m.jsonl").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_mdp(tmp_path / "m.jsonl")

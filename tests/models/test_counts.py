@@ -1,5 +1,8 @@
 import csv
 import gzip
+import os
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from statistics import fmean, pvariance
 
@@ -195,3 +198,50 @@ def test_a_step_that_is_done_needs_no_next_state(tmp_path, kind):
 def test_a_named_column_is_not_taken_for_another_role():
     model = learn(log("a go 1 b, b go 2 a", "from action reward state"), next_state="state")
     assert outcomes(model, "b", "go") == ({"a": 1}, 2)
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "first_states"),
+    [
+        (["3000,b", "3000,a"], {"a": 2000, "b": 1}),
+        (["7,b"], {"a": 2000}),  # an episode comes back
+        (["2999 ,b"], {"a": 2000}),  # padding
+        (["5000,b", "4000,b"], {"a": 2000, "b": 2}),
+        ([",", "3000,b"], {"a": 2000, "b": 1}),
+    ],
+)
+def test_episodes_are_found_whatever_follows_an_orderly_beginning(tmp_path, last_rows, first_states):
+    rows = [f"{episode},{state}" for episode in (7, *range(1001, 3000)) for state in "ab"] + last_rows
+    lines = [row + (",,," if row == "," else ",go,1,a") for row in rows]
+    (tmp_path / "log.csv").write_text("\n".join(["episode,state,action,reward,next_state", *lines]))
+    model = learn(tmp_path / "log.csv")
+    assert starts(model) == first_states
+    assert model.n_rows == len(rows) - rows.count(",")
+
+
+@pytest.mark.parametrize("cell", ["", "inf", "nan", "-1e200", "n/a"])
+def test_a_bad_reward_is_found_among_good_ones(tmp_path, cell):
+    (tmp_path / "log.csv").write_text(f"state,action,reward,next_state\na,go,1,a\na,go,{cell},a\na,go,1,a\n")
+    with pytest.raises(InputError, match=r'line 3.*column "reward"'):
+        learn(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("cell", ["2", "0.4", "-1", "on", "tr"])
+def test_done_is_never_rounded_or_guessed(tmp_path, cell):
+    (tmp_path / "log.csv").write_text(f"state,action,reward,next_state,done\na,go,1,a,0\na,go,1,a,{cell}\n")
+    with pytest.raises(InputError, match=r'line 3.*column "done"'):
+        learn(tmp_path / "log.csv")
+
+
+def test_labels_and_paths_in_any_script_need_no_utf8_locale(tmp_path):
+    folder = tmp_path / "données-机器"
+    folder.mkdir()
+    (folder / "log.csv").write_text("state,action,reward,next_state\nusé,修理,1,usé\n", encoding="utf-8")
+    script = (
+        "import sys, foreplan as fp; folder = sys.argv[1]; "
+        "fp.learn(folder + '/log.csv').mdp.save(folder + '/m.parquet'); "
+        "fp.read_mdp(folder + '/m.parquet').save(folder + '/m.csv')"
+    )
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run([sys.executable, "-c", script, folder], env=os.environ | ascii_only, check=True)
+    assert (folder / "m.csv").read_text(encoding="utf-8").splitlines()[1] == "usé,修理,usé,1.0,1.0"

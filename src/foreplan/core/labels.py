@@ -1,6 +1,8 @@
 """The names that users give to states and actions."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -13,11 +15,12 @@ from foreplan.support.errors import InputError
 from foreplan.support.textfiles import label_text as label_text
 
 Label = Hashable
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def quoted(label: Label) -> str:
-    """A label as an error message shows it."""
-    return f'"{label_text(label)}"'
+    """A label as an error message shows it: on one line, with control characters spelled out."""
+    return '"' + _CONTROL.sub(lambda found: repr(found[0])[1:-1], label_text(label)) + '"'
 
 
 class Labels(Sequence[Any]):
@@ -103,6 +106,25 @@ class Labels(Sequence[Any]):
     @cached_property
     def _by_text(self) -> dict[str, int]:
         return {label_text(label): position for position, label in enumerate(self._labels)}
+
+
+def look_alikes(*kinds: Labels) -> list[str]:
+    """For each kind of label, a word on the first two that may be one, typed in two ways."""
+    words = []
+    for labels in kinds:
+        seen: dict[str, tuple[str, str]] = {}
+        for label in labels:
+            if isinstance(label, str):
+                folded = unicodedata.normalize("NFKC", label).casefold()
+                twin, twin_folded = seen.setdefault(folded.strip(" \t\0").removesuffix("."), (label, folded))
+                # Boards of one size differ in where their spaces or dots are.
+                if twin != label and (twin_folded == folded or len(twin_folded) != len(folded)):
+                    both = f"{quoted(twin)} and {quoted(label)}"
+                    words.append(
+                        f"{both} are taken as two {labels.kind}s; if they are one, spell it one way."
+                    )
+                    break
+    return words
 
 
 def save_table(columns: Columns, path: str | os.PathLike[str], *labels: Labels) -> None:

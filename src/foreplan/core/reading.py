@@ -9,7 +9,7 @@ import numpy as np
 
 from foreplan.core.build import from_outcomes, some_states, terminal_flags
 from foreplan.core.choices import Choices
-from foreplan.core.labels import Labels
+from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.normalise import Origin
 from foreplan.core.policy import EVERY_STATE, Policy
@@ -75,6 +75,8 @@ def read_mdp(
             minimise=columns.minimise,
             origin=origin,
         )
+        for word in look_alikes(states, steps.actions):
+            warnings.warn(origin.say(word), Notice, stacklevel=2)
         if table.unused:
             warnings.warn(origin.say(f"columns not used: {_unused(table)}"), Notice, stacklevel=2)
         return mdp

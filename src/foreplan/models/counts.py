@@ -1,6 +1,5 @@
 """The table-lookup model: how often each transition happened, and what it paid on average."""
 
-import unicodedata
 import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foreplan.core.build import from_outcomes, pair_keys, some_states, terminal_flags
-from foreplan.core.labels import Labels
+from foreplan.core.labels import look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.steps import find_column, find_step_columns, header_names
 from foreplan.models.endings import find_endings
@@ -89,7 +88,7 @@ def learn(
         tally = tally_log(table, log, episodes)
     ending = terminal_flags(tally.states, terminal)
     endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(episodes), terminal=ending)
-    assumptions = [*endings.assumptions, *_look_alikes(tally.states), *_look_alikes(tally.actions)]
+    assumptions = [*endings.assumptions, *look_alikes(tally.states, tally.actions)]
     if not episodes:
         assumptions.append(
             "There is no episode column: an episode starts where a row's state is not the last row's next "
@@ -106,18 +105,6 @@ def learn(
     for assumption in assumptions:
         warnings.warn(assumption, Notice, stacklevel=2)
     return CountModel(mdp, tally, endings.unknown, tuple(assumptions))
-
-
-def _look_alikes(labels: Labels) -> list[str]:
-    """A word on the first two labels that may be one, typed in two ways."""
-    seen: dict[str, str] = {}
-    for label in labels:
-        if isinstance(label, str):
-            twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
-            if twin != label:
-                both = f'"{twin}" and "{label}"'
-                return [f"{both} are taken as two {labels.kind}s; if they are one, spell it one way."]
-    return []
 
 
 def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) -> MDP:

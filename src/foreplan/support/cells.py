@@ -32,7 +32,8 @@ def flag_sql(cell: str) -> str:
     usual = [f"WHEN {text} = '{word}' THEN {meaning}" for word, meaning in _USUAL_FLAGS.items()]
     tidy = f"lower({tidied_sql(text)})"
     return (
-        f"CASE {' '.join(usual)} WHEN {tidy} IN ('true', 't', 'yes', 'y') THEN true "
+        f"CASE WHEN typeof({cell}) = 'BOOLEAN' THEN coalesce(try_cast({cell} AS BOOLEAN), false) "
+        f"{' '.join(usual)} WHEN {tidy} IN ('true', 't', 'yes', 'y') THEN true "
         f"WHEN {tidy} IN ('false', 'f', 'no', 'n', '') THEN false "
         f"ELSE CASE try_cast(replace({tidy}, ',', '.') AS DOUBLE) WHEN 1 THEN true WHEN 0 THEN false END END"
     )

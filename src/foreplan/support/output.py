@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from foreplan.support.arrays import Columns
 from foreplan.support.errors import InputError
-from foreplan.support.sources import JSON_LINES, PARQUET, connect, format_of, register_arrays
+from foreplan.support.sources import JSON_LINES, PARQUET, connect, format_of, path_text, register_arrays
 from foreplan.support.textfiles import label_text, protect
 
 if TYPE_CHECKING:
@@ -124,4 +124,4 @@ def _write_parquet(columns: Columns, path: Path) -> None:
         selected.append(f'{cell} AS "{name.replace(chr(34), chr(34) * 2)}"')
     with connect(path.parent) as database:
         register_arrays(database, "result", arrays)
-        database.sql(f"SELECT {', '.join(selected)} FROM result").write_parquet(str(path))
+        database.sql(f"SELECT {', '.join(selected)} FROM result").write_parquet(path_text(path))

@@ -1,8 +1,10 @@
 """Present each kind of file or frame to DuckDB as the view `cells`, with columns c0, c1, ..."""
 
 import csv
+import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -18,6 +20,7 @@ from foreplan.support.errors import InputError
 from foreplan.support.textfiles import TextFile, label_text, typed_labels
 
 Database = duckdb.DuckDBPyConnection
+Piece = AbstractContextManager[tuple[Database, str]]  # a connection and a relation
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
 
@@ -29,7 +32,7 @@ def connect(scratch: Path) -> Database:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
-            "temp_directory": str(scratch / "spill"),
+            "temp_directory": path_text(scratch / "spill"),
         }
     )
     database.execute("SET enable_progress_bar = false")
@@ -71,7 +74,7 @@ class Source:
 
         def label(cell: Any) -> Any:
             plain = _plain(self.objects.get(cell, cell) if type(cell) is str else cell)
-            return plain if self.keeps_types else label_text(plain)
+            return plain if self.keeps_types else unicodedata.normalize("NFC", label_text(plain))
 
         return [list(map(label, cells)) for cells in columns]
 
@@ -80,8 +83,8 @@ class Source:
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
         return iter((np.flatnonzero(np.logical_not(blank.fetchnumpy()["blank"])) + 1).tolist())
 
-    def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:
-        """The cells in runs that threads can read at once, each as a connection and a relation."""
+    def pieces(self, types: Mapping[str, str]) -> Iterator[Piece]:
+        """The cells in runs that threads can read at once. Delimited text is parsed as `types` says."""
         yield nullcontext((self.database, "cells"))
 
     def recover(self) -> bool:
@@ -104,9 +107,17 @@ def _plain(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
+def path_text(path: Path) -> str:
+    """A path for libraries that turn text into UTF-8 bytes, whatever the locale."""
+    try:
+        return os.fsencode(path.absolute()).decode()
+    except UnicodeError:
+        raise InputError(f"{path}: this path is not UTF-8 text; rename the file or folder") from None
+
+
 def _bind(database: Database, path: Path) -> str:
     """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
-    pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
+    pattern = re.sub(r"[*?\[]", r"[\g<0>]", path_text(path))
     database.execute("SET VARIABLE path = ?", [pattern])
     return "getvariable('path')"
 
@@ -138,22 +149,23 @@ class Delimited(Source):
         self._read(self.file.write_tidy(self._tidy))
         return True
 
-    def pieces(self) -> Iterator[AbstractContextManager[tuple[Database, str]]]:
-        return map(self._open_piece, self._shown.pieces(self._tidy.parent))
+    def pieces(self, types: Mapping[str, str]) -> Iterator[Piece]:
+        return (self._open_piece(piece, types) for piece in self._shown.pieces(self._tidy.parent))
 
     @contextmanager
-    def _open_piece(self, piece: TextFile) -> Iterator[tuple[Database, str]]:
+    def _open_piece(self, piece: TextFile, types: Mapping[str, str]) -> Iterator[tuple[Database, str]]:
         with self.database.cursor() as cursor:
-            yield cursor, self._reader(cursor, piece)
+            yield cursor, self._reader(cursor, piece, types)
         if piece is not self._shown:
             piece.path.unlink()
 
     def _read(self, file: TextFile) -> None:
         self._shown = file
-        self._show(self._reader(self.database, file))
+        self._show(self._reader(self.database, file, {}))
 
-    def _reader(self, database: Database, file: TextFile) -> str:
-        columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.columns)))
+    def _reader(self, database: Database, file: TextFile, types: Mapping[str, str]) -> str:
+        names = (f"c{position}" for position in range(len(self.columns)))
+        columns = ", ".join(f"{name}: '{types.get(name, 'VARCHAR')}'" for name in names)
         return (
             f"read_csv({_bind(database, file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
             f"skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', comment='', "
@@ -187,7 +199,7 @@ def _sheet_rows(database: Database, path: Path, sheet: str | int | None) -> Iter
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(path_text(path))
         names = book.sheet_names
         if sheet is None:
             filled = [
@@ -227,12 +239,21 @@ class JsonLines(Source):
         self.file, self.unit = file, "line"
         copy = scratch / "copy.jsonl"
         with copy.open("w", encoding="utf-8", newline="") as output:
-            output.writelines(file.lines())
+            output.writelines(text.strip() + "\n" for text in file.lines())
         reader = f"read_json({_bind(database, copy)}, format='newline_delimited', records=true"
-        self.columns = self._show(f"{reader}, sample_size=-1, maximum_depth=1, map_inference_threshold=-1)")
+        try:
+            survey = f"{reader}, sample_size=-1, maximum_depth=1, map_inference_threshold=-1)"
+            self.columns = self._show(survey)
+        except duckdb.Error:
+            self.recover()
+            raise
         # As text, so that a label that looks like a date or a number stays as it was written.
         database.execute("SET VARIABLE keys = ?", [dict.fromkeys(self.columns, "VARCHAR")])
         self._show(f"{reader}, columns=getvariable('keys'))")
+
+    def recover(self) -> bool:
+        self.file.check_json_lines()
+        return False
 
     def places(self) -> Iterator[int]:
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} FROM cells").fetchall()

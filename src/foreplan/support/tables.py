@@ -14,7 +14,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -26,10 +26,11 @@ import numpy as np
 from foreplan.support import cells
 from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
-from foreplan.support.sources import Database, Source, blank_sql, connect, open_source
+from foreplan.support.sources import Piece, Source, blank_sql, connect, open_source
 from foreplan.support.textfiles import plain_name
 
 _READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
+_PIECE_ERRORS = (*_READ_ERRORS, OSError, EOFError, zlib.error)
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
 
 
@@ -134,33 +135,52 @@ class Table:
                 raise _unreadable(self.name, error) from None
         return self.query(sql)
 
-    def query_pieces(self, sql: Callable[[int, str], str], *, skip_blank: bool) -> int:
+    def query_pieces(self, sql: Callable[[int, str], str]) -> int:
         """Run `sql(number, rows)` on each piece of the table, in threads, and return how many there are.
 
         DuckDB reads with one thread when a query looks at neighbouring rows; this wins the others
-        back. Each piece but the first begins with the last row of the one before. Without
-        `skip_blank`, which is slower, `rows` holds the blank rows too.
+        back. Each piece but the first begins with the last row of the one before.
         """
+        try:
+            return self._run_pieces(
+                lambda number, rows: sql(number, f"(FROM {rows} WHERE NOT ({self._blank}))"), {}
+            )
+        except _PIECE_ERRORS as error:
+            if not self._source.recover():
+                raise _unreadable(self.name, error) from None
+        return self.query_pieces(sql)
 
-        def run(number: int, piece: AbstractContextManager[tuple[Database, str]]) -> None:
-            with piece as (database, relation):
-                database.execute(
-                    sql(number, f"(FROM {relation} WHERE NOT ({self._blank if skip_blank else False}))")
-                )
+    def try_pieces(self, sql: Callable[[int, str], str], *, number: Column, flag: Column | None) -> int:
+        """A faster `query_pieces` for a tidy table, which returns 0 if reading or the SQL fails.
 
-        workers = min(4, self.query("SELECT current_setting('threads') AS n")["n"].item())
+        Blank rows stay in, and the two columns may come as DOUBLE and BOOLEAN in place of text.
+        """
+        types = {flag.sql: "BOOLEAN"} if flag else {}
+        if number not in self._number_sql:
+            types[number.sql] = "DOUBLE"
+        try:
+            return self._run_pieces(sql, types)
+        except (*_PIECE_ERRORS, duckdb.OutOfRangeException):
+            return 0
+
+    def _run_pieces(self, sql: Callable[[int, str], str], types: dict[str, str]) -> int:
+        def run(number: int, piece: Piece) -> None:
+            with piece as (database, rows):
+                database.execute(sql(number, rows))
+
+        threads = self.query("SELECT current_setting('threads') AS n")["n"].item()
+        workers = min(4, threads)
+        self.query("SET threads = 1")  # for each piece: DuckDB then does not prepare to share the work
         try:
             with ThreadPoolExecutor(workers) as pool:
                 jobs: list[Future[None]] = []
-                for number, piece in enumerate(self._source.pieces()):
+                for number, piece in enumerate(self._source.pieces(types)):
                     jobs.append(pool.submit(run, number, piece))
                     if number >= workers:  # pieces are copies on disk, so few may wait
                         jobs[number - workers].result()
                 return len([job.result() for job in jobs])
-        except (*_READ_ERRORS, OSError, EOFError, zlib.error) as error:
-            if not self._source.recover():
-                raise _unreadable(self.name, error) from None
-        return self.query_pieces(sql, skip_blank=skip_blank)
+        finally:
+            self.query(f"SET threads = {threads}")
 
     def __len__(self) -> int:
         return int(self.query(f"SELECT count(*) AS n FROM {self._load()}")["n"][0])

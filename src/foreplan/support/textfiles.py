@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+import json
+import math
 import re
 import unicodedata
 import zlib
@@ -13,7 +15,8 @@ from pathlib import Path
 from foreplan.support.errors import InputError
 
 _HEAD_ROWS = 100  # how far down a header may be
-PIECE_BYTES = 32 << 20  # fixed, so that sums do not depend on the number of cores
+PIECE_BYTES = 64 << 20  # at most; no cut depends on the number of cores, so no sum does
+_BLOCKS = 256  # to a piece, so that one fits in the cache while it is copied
 _END = "\0end"  # fed in after the last line, where only an open quote would swallow it
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)"
@@ -147,6 +150,21 @@ class TextFile:
             raise InputError(f"{self.name}: the file is empty; it needs a header and at least one row")
         return best
 
+    def check_json_lines(self) -> None:
+        """Refuse the first line that is not a JSON object, or a file without any."""
+        line = 0
+        for line, text in ((line, text) for line, text in enumerate(self.lines(), 1) if text.strip()):
+            try:
+                problem = "" if isinstance(json.loads(text), dict) else "this is not a JSON object"
+            except json.JSONDecodeError as error:
+                problem = f"this is not a whole JSON object ({error.msg}: character {error.pos + 1})"
+            if problem:
+                raise InputError(
+                    f'{self.name}, line {line}: {problem}; write one {{"state": ...}} on each line'
+                )
+        if not line:
+            raise InputError(f"{self.name}: the file is empty; it needs one JSON object on each line")
+
     def write_tidy(self, path: Path) -> "TextFile":
         """Copy the rows as regular UTF-8 CSV."""
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -156,9 +174,13 @@ class TextFile:
 
     def pieces(self, folder: Path) -> Iterator["TextFile"]:
         """Cut a large file between rows. Each piece but the first begins with the last row before it."""
-        if not self.gzipped and self.path.stat().st_size <= PIECE_BYTES:
+        size = self.path.stat().st_size
+        if not self.gzipped and size <= PIECE_BYTES // 8:
             yield self
             return
+        # Equal pieces, in fours, let two or four threads finish together.
+        n_pieces = 4 * math.ceil(size / (4 * PIECE_BYTES))
+        block_bytes = math.ceil((PIECE_BYTES / 2 if self.gzipped else size / n_pieces) / _BLOCKS)
         padding = f'{self.delimiter}" \t\r\n\xa0'.encode()
         with (gzip.open if self.gzipped else open)(self.path, "rb") as file:
             # DuckDB takes the first line end that it sees for the file's, even one inside quotes.
@@ -168,8 +190,8 @@ class TextFile:
                 with path.open("wb") as piece:
                     piece.write(top + shared)
                     quotes = 0
-                    for _ in range(32):
-                        piece.write(block := file.read(PIECE_BYTES // 32))
+                    for _ in range(_BLOCKS):
+                        piece.write(block := file.read(block_bytes))
                         quotes += block.count(b'"') if b'"' in block else 0
                     piece.write(_rest_of_row(file, quotes))
                     while (shared := _rest_of_row(file, 0)) and not shared.strip(padding):
