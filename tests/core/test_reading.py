@@ -117,3 +117,11 @@ def test_bad_json_lines_name_the_line(tmp_path, text, message):
     (tmp_path / "m.jsonl").write_text(text)
     with pytest.raises(InputError, match=message):
         read_mdp(tmp_path / "m.jsonl")
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    rows = {"state": ["a"], "action": ["x"], "next_state": ["b"], "probability": [1], "reward": [3]}
+    with pd.ExcelWriter(tmp_path / "model.xlsx") as book:
+        pd.DataFrame({"About": ["One row for each state"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame(rows).to_excel(book, sheet_name="Model", index=False)
+    assert read_mdp(tmp_path / "model.xlsx").rewards.tolist() == [3]

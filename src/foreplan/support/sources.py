@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreplan.support.errors import InputError
-from foreplan.support.textfiles import TextFile, label_text, typed_labels
+from foreplan.support.textfiles import HEAD_ROWS, TextFile, label_text, plain_name, typed_labels
 
 Database = duckdb.DuckDBPyConnection
 Piece = AbstractContextManager[tuple[Database, str]]  # a connection and a relation
@@ -187,7 +187,7 @@ class Sheet(Delimited):
     ) -> None:
         copy = scratch / "sheet.csv"
         with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(_sheet_rows(database, path, sheet))
+            csv.writer(file).writerows(_sheet_rows(database, path, sheet, expected))
         super().__init__(database, TextFile(copy, str(path)).with_header(expected), scratch)
 
     def places(self) -> Iterator[int]:
@@ -195,18 +195,27 @@ class Sheet(Delimited):
         return (rows[line] for line in super().places())
 
 
-def _sheet_rows(database: Database, path: Path, sheet: str | int | None) -> Iterator[list[str | None]]:
+def _sheet_rows(
+    database: Database, path: Path, sheet: str | int | None, expected: Sequence[str]
+) -> Iterator[list[str | None]]:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path_text(path))
         names = book.sheet_names
         if sheet is None:
+            heads = {
+                name: database.from_arrow(head).fetchall()
+                for name in names
+                if (head := book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")).width
+            }
+            # A sheet of notes has no row that names two of the columns.
+            wanted = set(map(plain_name, expected))
             filled = [
                 name
-                for name in names
-                if book.load_sheet(name, header_row=None, n_rows=1, dtypes="string").width
-            ]
+                for name, rows in heads.items()
+                if any(len(wanted & {plain_name(cell or "") for cell in row}) > 1 for row in rows)
+            ] or list(heads)
             if len(filled) > 1:
                 raise InputError(f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python)")
             sheet = (filled or names)[0]

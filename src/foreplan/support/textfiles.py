@@ -14,7 +14,7 @@ from pathlib import Path
 
 from foreplan.support.errors import InputError
 
-_HEAD_ROWS = 100  # how far down a header may be
+HEAD_ROWS = 100  # how far down a header may be
 PIECE_BYTES = 64 << 20  # at most; no cut depends on the number of cores, so no sum does
 _BLOCKS = 256  # to a piece, so that one fits in the cache while it is copied
 _END = "\0end"  # fed in after the last line, where only an open quote would swallow it
@@ -135,7 +135,7 @@ class TextFile:
         """Find the delimiter and the header: the first row with the most expected names, else the fullest."""
         wanted = set(map(plain_name, expected))
         best, best_score = self, (0, 0)
-        head = list(islice(self.lines(), _HEAD_ROWS))
+        head = list(islice(self.lines(), HEAD_ROWS))
         for delimiter in ",;\t|":
             for line, text in enumerate(head, 1):
                 cells = next(csv.reader([text[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
