@@ -137,3 +137,25 @@ def distance(computed, exact):
         (0 if a == b else float("inf")) if MINUS_INFINITY in (a, b) else abs(Fraction(a) - Fraction(b))
         for a, b in zip(computed, exact, strict=True)
     )
+
+
+def gain_and_bias(model, policy):
+    """The long-run reward for each step, and the total above it, whose long-run mean is 0."""
+    matrix, rewards = chain(model, policy)
+    limit = limiting_matrix(matrix)
+    gain = [sum(share * reward for share, reward in zip(row, rewards, strict=True)) for row in limit]
+    equations = [[(i == j) - matrix[i][j] + limit[i][j] for j in model] for i in model]
+    return gain, solve_linear(equations, [rewards[i] - gain[i] for i in model])
+
+
+def limiting_matrix(matrix):
+    """Row i is the long-run share of time in each state, starting from i."""
+    states, classes = range(len(matrix)), recurrent_classes(matrix)
+    recurrent = {state for shares in classes for state in shares}
+    equations = [[(i == j) - (i not in recurrent) * matrix[i][j] for j in states] for i in states]
+    limit = [[Fraction(0)] * len(matrix) for _ in states]
+    for shares in classes:
+        for i, chance in enumerate(solve_linear(equations, [i in shares for i in states])):
+            for j, share in shares.items():
+                limit[i][j] = chance * share
+    return limit

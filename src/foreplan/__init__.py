@@ -9,10 +9,14 @@ if TYPE_CHECKING:
     from foreplan.advice.plan import plan as plan
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
+    from foreplan.core.policy_steps import StepPolicy as StepPolicy
     from foreplan.core.reading import read_mdp as read_mdp
     from foreplan.core.reading import read_policy as read_policy
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
+    from foreplan.solvers.episodes import Episodes as Episodes
+    from foreplan.solvers.solution import AverageSolution as AverageSolution
+    from foreplan.solvers.solution import HorizonSolution as HorizonSolution
     from foreplan.solvers.solution import Solution as Solution
     from foreplan.solvers.solve import evaluate as evaluate
     from foreplan.solvers.solve import solve as solve
@@ -26,12 +30,16 @@ else:
     # Each name is imported on first use: Numba, DuckDB and Gymnasium are slow to load.
     _HOMES = {
         "Advice": "advice.plan",
+        "AverageSolution": "solvers.solution",
         "CountModel": "models.counts",
+        "Episodes": "solvers.episodes",
+        "HorizonSolution": "solvers.solution",
         "InputError": "support.errors",
         "MDP": "core.mdp",
         "Notice": "support.errors",
         "Policy": "core.policy",
         "Solution": "solvers.solution",
+        "StepPolicy": "core.policy_steps",
         "TimeLimitError": "support.errors",
         "ToleranceError": "support.errors",
         "evaluate": "solvers.solve",

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,10 +25,6 @@ def test_wide_characters_and_line_breaks_keep_columns_aligned():
 
 
 def test_json_writes_minus_infinity_as_text():
-    mdp = fp.MDP.from_arrays(np.ones((1, 1, 1)), -np.ones((1, 1)), layout="sat")
-    policy = fp.Policy.from_pair_weights(mdp, np.ones(1))
-    solution = SimpleNamespace(
-        mdp=mdp, policy=policy, values=np.array([-np.inf]), start_value=-np.inf, error_bound=0.0, method=""
-    )
-    record = json.loads(records.of_solution(solution, 1.0))
+    mdp = fp.MDP.from_arrays(np.ones((1, 1, 1)), -np.ones((1, 1)), layout="sat", start=0)
+    record = json.loads(records.of_solution(fp.solve(mdp, discount=1)))
     assert (record["values"], record["start_value"]) == ({"0": "-inf"}, "-inf")

@@ -40,7 +40,7 @@ def _foreplan(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit: 0 when done, 2 for bad input, 130 for Ctrl-C, 1 if the machine fails."""
+    """Run one command and exit: 0 when done, 2 for bad input, 130 for Ctrl-C, 1 if time or room runs out."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

@@ -6,18 +6,28 @@ from itertools import pairwise
 from typing import Any
 
 import foreplan as fp
+from foreplan.support.arrays import Floats
 
 
-def of_solution(solution: "fp.Solution", discount: float) -> str:
+def of_solution(solution: "fp.Solution") -> str:
     mdp, start_value = solution.mdp, solution.start_value
-    record = {
-        "values": dict(zip(mdp.states.texts, map(_number, solution.values.tolist()), strict=True)),
+    record: dict[str, Any] = {
+        "values": _by_state(mdp, solution.values),
         "policy": _policy(solution.policy),
         "error_bound": _number(solution.error_bound),
         "start_value": None if start_value is None else _number(start_value),
         "method": solution.method,
     }
-    return _dump(record, mdp, discount)
+    if isinstance(solution, fp.HorizonSolution):
+        record["horizon"] = solution.horizon
+    if isinstance(solution, fp.AverageSolution):
+        record |= {name: _by_state(mdp, column) for name, column in solution.gain_and_bias.items()}
+        return _dump(record, mdp, None)
+    return _dump(record, mdp, solution.discount)
+
+
+def _by_state(mdp: "fp.MDP", numbers: Floats) -> dict[str, float | str]:
+    return dict(zip(mdp.states.texts, map(_number, numbers.tolist()), strict=True))
 
 
 def of_advice(advice: "fp.Advice") -> str:
@@ -25,7 +35,7 @@ def of_advice(advice: "fp.Advice") -> str:
     return _dump(record, advice.model.mdp, advice.discount)
 
 
-def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float) -> str:
+def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float | None) -> str:
     terminal = [mdp.states.texts[state] for state in mdp.terminal.nonzero()[0]]
     problem = {"discount": discount, "minimise": mdp.minimise, "terminal": terminal}
     return json.dumps(record | problem, allow_nan=False)

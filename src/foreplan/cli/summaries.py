@@ -15,15 +15,29 @@ _WIDEST_GRID = 20
 _ARROWS = {"north": "↑", "south": "↓", "west": "←", "east": "→"}
 
 
-def of_optimum(solution: "fp.Solution", discount: float) -> str:
+def of_optimum(solution: "fp.Solution") -> str:
     bound = rounded_up(solution.error_bound)
-    claim = f"Proven error at most {bound}, in the values and in what the policy loses."
-    return _of_solution(solution, f"Optimal policy at discount {discount:.15g}", claim)
+    claim = f"Proven error at most {bound}, in the {_proven(solution)} and in what the policy loses."
+    return _of_solution(solution, f"Optimal policy {_criterion(solution)}", claim)
 
 
-def of_evaluation(solution: "fp.Solution", discount: float) -> str:
-    claim = f"Proven error at most {rounded_up(solution.error_bound)} in the values."
-    return _of_solution(solution, f"The given policy at discount {discount:.15g}", claim)
+def of_evaluation(solution: "fp.Solution") -> str:
+    claim = f"Proven error at most {rounded_up(solution.error_bound)} in the {_proven(solution)}."
+    return _of_solution(solution, f"The given policy {_criterion(solution)}", claim)
+
+
+def _criterion(solution: "fp.Solution") -> str:
+    discounted = f"at discount {solution.discount:.15g}"
+    if isinstance(solution, fp.HorizonSolution):
+        steps = f"over {counted(solution.horizon, 'step')}"
+        return steps if solution.discount == 1 else f"{steps} {discounted}"
+    if isinstance(solution, fp.AverageSolution):
+        return f"by average {'cost' if solution.mdp.minimise else 'reward'}"
+    return discounted
+
+
+def _proven(solution: "fp.Solution") -> str:
+    return "gains" if isinstance(solution, fp.AverageSolution) else "values"
 
 
 def of_advice(advice: "fp.Advice") -> str:
@@ -48,18 +62,22 @@ def of_advice(advice: "fp.Advice") -> str:
 def _of_solution(solution: "fp.Solution", title: str, claim: str) -> str:
     mdp = solution.mdp
     worth = "cost" if mdp.minimise else "value"
-    notes = _terminal_states(mdp)
+    notes, numbers = _terminal_states(mdp), {worth: solution.values}
+    if isinstance(solution, fp.AverageSolution):
+        worth, numbers = f"{'cost' if mdp.minimise else 'reward'} for each step", solution.gain_and_bias
+    if isinstance(solution, fp.HorizonSolution):
+        notes.insert(0, "This is step 0; --output FILE writes every step.")
     if solution.start_value is not None:
         notes.append(f"Expected {worth} from the start: {number(solution.start_value)}")
     if mdp.grid is not None and max(mdp.grid) <= _WIDEST_GRID:
         body = _grids(solution, *mdp.grid)
     else:
         acting = np.flatnonzero(~mdp.terminal)
-        rows = [["state", "action", worth]]
+        rows = [["state", "action", *numbers]]
         for position in _shown(acting):
-            state, value = mdp.states[position], solution.values[position]
-            rows.append([label_text(state), _choices(solution.policy, state), number(value)])
-        body = aligned(rows, "<<>") + _omitted(acting)
+            state, cells = mdp.states[position], [number(column[position]) for column in numbers.values()]
+            rows.append([label_text(state), _choices(solution.policy, state), *cells])
+        body = aligned(rows, "<<" + ">" * len(numbers)) + _omitted(acting)
     return _paragraphs([f"{title}, for {_size(mdp)}"], body, [*notes, claim])
 
 

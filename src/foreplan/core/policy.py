@@ -61,17 +61,28 @@ class Policy:
             raise InputError(f"the rule must be an action or {{action: probability}}, not {rule!r}")
         return policy
 
-    def probabilities(self, state: Label) -> dict[Any, float]:
+    def at(self, step: int) -> "Policy":
+        """The rule at one step, counted from 0. Only a `StepPolicy` has more than one."""
+        return self
+
+    def stages(self, horizon: int) -> list[range]:
+        """The first `horizon` steps, in runs over which the rule stays the same."""
+        return [range(horizon)]
+
+    def probabilities(self, state: Label, step: int = 0) -> dict[Any, float]:
         """{action: probability} for the actions that may be taken in a state."""
         position = self.states.index(state)
-        span = range(self.first_choice[position], self.first_choice[position + 1])
-        if not span:
-            raise InputError(f"state {quoted(state)} is terminal: there is no action to take")
-        return {self.actions[self.choices[choice]]: float(self.weights[choice]) for choice in span}
+        span = slice(self.first_choice[position], self.first_choice[position + 1])
+        return self._rule(state, self.choices[span], self.weights[span])
 
-    def action(self, state: Label) -> Any:
+    def _rule(self, state: Label, choices: Indices, weights: Floats) -> dict[Any, float]:
+        if not len(choices):
+            raise InputError(f"state {quoted(state)} is terminal: there is no action to take")
+        return dict(zip(map(self.actions.__getitem__, choices.tolist()), weights.tolist(), strict=True))
+
+    def action(self, state: Label, step: int = 0) -> Any:
         """The likeliest action in a state; the first of them on a tie."""
-        probabilities = self.probabilities(state)
+        probabilities = self.probabilities(state, step)
         return max(probabilities, key=probabilities.__getitem__)
 
     def to_dict(self) -> dict[Any, dict[Any, float]]:

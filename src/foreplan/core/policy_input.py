@@ -10,8 +10,11 @@ from foreplan.core.choices import Choices
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.mdp import MDP
 from foreplan.core.policy import EVERY_STATE, Policy
+from foreplan.core.policy_steps import StepPolicy
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError
+
+_NEEDS_HORIZON = "the policy depends on the step; give a horizon, or keep the rule of one step"
 
 
 def pair_weights(mdp: MDP, policy: Any) -> Floats:
@@ -24,19 +27,30 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     if isinstance(policy, str) and policy == "uniform":
         counts = np.diff(mdp.first_pair[:-1])
         return np.repeat(1 / np.maximum(counts, 1), counts)
-    if _is_table(policy):
+    if is_table(policy):
         from foreplan.core.reading import open_choices
 
         with open_choices(policy) as choices:
-            return _weights(mdp, choices)
+            try:
+                return _weights(mdp, choices)
+            except InputError:
+                from foreplan.core.policy_steps_input import step_column
+
+                if step_column(policy) is None:
+                    raise
+                raise InputError(choices.origin.say(_NEEDS_HORIZON)) from None
+    if isinstance(policy, StepPolicy):
+        raise InputError(_NEEDS_HORIZON)
     return _weights(mdp, _choices(mdp, policy))
 
 
-def _is_table(policy: Any) -> bool:
+def is_table(policy: Any) -> bool:
+    if isinstance(policy, str):
+        return policy != "uniform"
     if isinstance(policy, dict):  # of columns, which no rule for a state can be
         return isinstance(policy.get("state"), list | np.ndarray)
     is_frame = hasattr(policy, "columns") and not isinstance(policy, Policy)
-    return is_frame or isinstance(policy, str | os.PathLike)
+    return is_frame or isinstance(policy, os.PathLike)
 
 
 def _weights(mdp: MDP, given: Choices) -> Floats:

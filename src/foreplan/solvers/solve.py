@@ -4,16 +4,19 @@ import math
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from foreplan.core.labels import quoted
 from foreplan.core.mdp import MDP
 from foreplan.core.policy import Policy
-from foreplan.solvers.answer import Answer
+from foreplan.core.policy_input import pair_weights
+from foreplan.core.policy_steps_input import fit_steps
+from foreplan.solvers import given_values
+from foreplan.solvers.average import solve_average
 from foreplan.solvers.discounted import solve_discounted
+from foreplan.solvers.episodes import check_whole
+from foreplan.solvers.horizon import Horizon
 from foreplan.solvers.iteration import METHODS, Job
-from foreplan.solvers.solution import Solution
-from foreplan.solvers.system import System, mixture, system_of
+from foreplan.solvers.solution import AverageSolution, HorizonSolution, Solution, users_units
+from foreplan.solvers.system import mixture, system_of
 from foreplan.solvers.total import solve_total
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
@@ -23,7 +26,10 @@ from foreplan.support.watch import Watch
 def solve(
     mdp: MDP,
     *,
-    discount: float,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+    final_values: Any = None,
     tol: float | None = None,
     method: str = "auto",
     warm_start: Any = None,
@@ -32,21 +38,33 @@ def solve(
 ) -> Solution:
     """The optimal values and a policy, both within `error_bound` of the optimum.
 
+    Give one criterion: a `discount`; a `horizon`, which may have a discount and `final_values`, and
+    returns a `HorizonSolution`; or `average=True`, which returns an `AverageSolution`.
+
     A given `tol` is absolute, and raises `ToleranceError` if it cannot be proven. The default is about
-    a billionth of the span of the rewards, or as near as rounding allows. `warm_start` is an earlier
-    solution or an array of values. After `time_limit` seconds it raises `TimeLimitError`.
+    a billionth of the span of the rewards, or as near as rounding allows. `warm_start` and
+    `final_values` are an earlier solution, {state: value}, an array or a table. After `time_limit`
+    seconds it raises `TimeLimitError`.
     """
-    _check(mdp, discount, tol, method)
+    _check(mdp, tol)
+    discount = check_criterion(discount, horizon, average, final_values, warm_start, method)
     with Watch("solving", time_limit=time_limit, progress=progress) as watch:
-        answer = _answer(mdp, system_of(mdp, discount), Job(tol, method, watch), warm_start)
-    return _solution(mdp, answer, Policy.from_chosen_pairs(mdp, answer.chosen), discount)
+        job = Job(tol, method, watch)
+        if horizon is not None:
+            return _within(
+                Horizon(mdp, int(horizon), discount, given_values.final_values(mdp, final_values)), job
+            )
+        return _for_ever(mdp, None, discount, average, job, warm_start)
 
 
 def evaluate(
     mdp: MDP,
     policy: Any,
     *,
-    discount: float,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+    final_values: Any = None,
     tol: float | None = None,
     warm_start: Any = None,
     time_limit: float | None = None,
@@ -55,51 +73,89 @@ def evaluate(
     """The values of a given policy, within `error_bound`. The options are those of `solve`.
 
     `policy` is a `Policy`, "uniform", {state: action}, {state: {action: probability}}, a table or its
-    path, an action for each state, or a states x actions array of probabilities.
+    path, an action for each state, or a states x actions array of probabilities. A `StepPolicy`, or a
+    table with a column `step`, needs a horizon that it covers, and is followed from its step 0.
     """
-    from foreplan.core.policy_input import pair_weights
-
-    _check(mdp, discount, tol, "auto")
-    weights = pair_weights(mdp, policy)
+    _check(mdp, tol)
+    discount = check_criterion(discount, horizon, average, final_values, warm_start)
     with Watch("evaluating", time_limit=time_limit, progress=progress) as watch:
-        answer = _answer(mdp, mixture(system_of(mdp, discount), weights), Job(tol, "auto", watch), warm_start)
-    return _solution(mdp, answer, Policy.from_pair_weights(mdp, weights), discount)
+        job = Job(tol, "auto", watch)
+        if horizon is not None:
+            final, steps = given_values.final_values(mdp, final_values), int(horizon)
+            return _within(Horizon(mdp, steps, discount, final, fit_steps(mdp, policy, steps)), job)
+        return _for_ever(mdp, pair_weights(mdp, policy), discount, average, job, warm_start)
 
 
-def _check(mdp: MDP, discount: float, tol: float | None, method: str) -> None:
+def _check(mdp: MDP, tol: float | None) -> None:
     if not isinstance(mdp, MDP):
         hint = "use its .mdp" if hasattr(mdp, "mdp") else "build one with read_mdp or an MDP.from_ method"
         raise InputError(f"expected an MDP, not a {type(mdp).__name__}; {hint}")
-    if not (isinstance(discount, Real) and 0 <= discount <= 1):
-        raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < math.inf):
         raise InputError(f"the tolerance tol must be a positive number, not {tol!r}")
+
+
+def check_criterion(
+    discount: float | None,
+    horizon: int | None,
+    average: bool,
+    final_values: Any = None,
+    warm_start: Any = None,
+    method: str = "auto",
+) -> float:
+    """Refuse options that do not fit together, and return the discount."""
+    if average not in (True, False):
+        raise InputError(f"average must be True or False, not {average!r}")
+    if discount is None and horizon is None and not average:
+        raise InputError(
+            "say what to optimise: --discount G, --horizon N or --average "
+            "(discount=, horizon= or average=True in Python)"
+        )
+    if average and not (discount is None and horizon is None):
+        other = "discount" if horizon is None else "horizon"
+        raise InputError(f"the average reward takes no {other}; give one criterion or the other")
+    if discount is not None and not (isinstance(discount, Real) and 0 <= discount <= 1):
+        raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    if method != "auto" and (average or horizon is not None):
+        raise InputError(
+            f"{'the average reward' if average else 'a horizon'} has one method; leave it at auto"
+        )
+    if horizon is None and final_values is not None:
+        raise InputError("final values need a horizon; give one, or leave them out")
+    if horizon is not None:
+        check_whole("the horizon", horizon)
+        if warm_start is not None:
+            raise InputError(
+                "a horizon takes no warm start; to go on from earlier values, give them as final values"
+            )
+    return 1.0 if discount is None else float(discount)
 
 
-def _answer(mdp: MDP, system: System, job: Job, warm_start: Any) -> Answer:
-    start = None if warm_start is None else _start_values(mdp, warm_start)
-    if system.discount < 1:
-        return solve_discounted(system, job, start)
-    return solve_total(system, job, lambda state: f"state {quoted(mdp.states[state])}", start)
+def _within(problem: Horizon, job: Job) -> Solution:
+    values, policy, bound = problem.solve(job.tol, job.watch)
+    values = users_units(problem.mdp, values)
+    return HorizonSolution(
+        problem.mdp, values, policy, bound, "backward_induction", problem.discount, problem
+    )
 
 
-def _start_values(mdp: MDP, earlier: Any) -> Floats:
-    """An earlier solution is matched by label, so that the model may have gained or lost states."""
-    values = np.zeros(mdp.n_states + 1)
-    if isinstance(earlier, Solution):
-        same = earlier.mdp.states is mdp.states
-        places = np.arange(mdp.n_states) if same else earlier.mdp.states.find_all(mdp.states)
-        values[:-1] = np.where(places >= 0, earlier.mdp.sign * earlier.values[places], 0.0)
-    elif np.shape(earlier) == (mdp.n_states,) and np.asarray(earlier).dtype.kind in "iuf":
-        values[:-1] = mdp.sign * np.asarray(earlier)
+def _for_ever(
+    mdp: MDP, weights: Floats | None, discount: float, average: bool, job: Job, warm_start: Any
+) -> Solution:
+    """Under the policy that takes each pair with the given weight, or else the best one."""
+    system, start = system_of(mdp, discount), given_values.warm_values(mdp, warm_start)
+    if weights is not None:
+        system = mixture(system, weights)
+    if average:
+        answer = solve_average(system, job, start)
+    elif discount < 1:
+        answer = solve_discounted(system, job, start)
     else:
-        raise InputError(f"warm_start must be an earlier solution, or {mdp.n_states:,} numbers, one a state")
-    values[:-1][mdp.terminal | ~np.isfinite(values[:-1])] = 0.0
-    return values
-
-
-def _solution(mdp: MDP, answer: Answer, policy: Policy, discount: float) -> Solution:
-    values = 0.0 - answer.values[:-1] if mdp.minimise else answer.values[:-1]
-    return Solution(mdp, values, policy, answer.bound, answer.method, float(discount))
+        answer = solve_total(system, job, lambda state: f"state {quoted(mdp.states[state])}", start)
+    if weights is None:
+        policy = Policy.from_chosen_pairs(mdp, answer.chosen)
+    else:
+        policy = Policy.from_pair_weights(mdp, weights)
+    kind = AverageSolution if average else Solution
+    return kind(mdp, users_units(mdp, answer.values), policy, answer.bound, answer.method, discount)

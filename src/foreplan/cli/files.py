@@ -1,0 +1,64 @@
+"""The files that commands write. They come before the printing, so that a closed pipe cannot lose them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import foreplan as fp
+from foreplan.support.errors import InputError
+
+_USUAL_EPISODES = 100
+
+
+@dataclass(frozen=True)
+class Files:
+    """What `solve` or `evaluate` was asked to write."""
+
+    output: Path | None
+    visits: Path | None
+    long_run: Path | None
+    sample: Path | None
+    sampling: dict[str, Any]  # the options of the sample that the user set
+
+    def check(self, *, inputs: Sequence[str | None], horizon: int | None) -> None:
+        from foreplan.solvers.episodes import check_whole
+
+        for name, number in self.sampling.items():
+            if self.sample is None:
+                raise InputError(f"--{name} is for --sample FILE; give that too, or leave it out")
+            check_whole(f"--{name}", number, 0 if name == "seed" else 1)
+        if self.long_run is not None and horizon is not None:
+            raise InputError("a horizon has no long run; use --visits, or --average")
+        tables = {"--output": self.output, "--visits": self.visits, "--long-run": self.long_run}
+        check_outputs(tables | {"--sample": self.sample}, inputs=inputs)
+
+    def write(self, solution: "fp.Solution") -> None:
+        states = solution.mdp.states
+        write(solution.columns, self.output)
+        write(lambda: {"state": states.array, "visits": solution.visits()}, self.visits)
+        write(lambda: {"state": states.array, "share": solution.long_run()}, self.long_run)
+        write(lambda: solution.sample(**{"episodes": _USUAL_EPISODES} | self.sampling).columns(), self.sample)
+
+
+def check_outputs(outputs: Mapping[str, Path | None], *, inputs: Sequence[str | None]) -> None:
+    """Refuse, before any work is done, a file that cannot be written, is an input, or is named twice."""
+    taken: dict[Path, str] = {}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        from foreplan.support.output import check_output
+
+        path = check_output(path)
+        for source in (Path(name).expanduser() for name in inputs if name is not None):
+            if path.exists() and source.exists() and path.samefile(source):
+                raise InputError(f"{flag} {path} would overwrite the input {source}; choose another name")
+        if (other := taken.setdefault(path.resolve(), flag)) != flag:
+            raise InputError(f"{flag} {path} would overwrite the file of {other}; choose another name")
+
+
+def write(columns: Callable[[], dict[str, Any]], path: Path | None) -> None:
+    if path is not None:
+        from foreplan.support.output import write_table
+
+        write_table(columns(), path)

@@ -1,0 +1,210 @@
+"""Average reward, whatever the periods and however many chains there are.
+
+Every policy settles in an end component or a terminal state. Each component has one best gain, and
+choosing where to settle is a total-reward problem that pays that gain once. What the final policy earns
+is proven apart, from its own recurrent classes.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foreplan.solvers.answer import Answer, require, reward_scale
+from foreplan.solvers.backup import q_values
+from foreplan.solvers.chains import recurrent_classes
+from foreplan.solvers.graph import Inflow, components, end_components, inflow_of
+from foreplan.solvers.iteration import Job
+from foreplan.solvers.loops import Gains, best_gains, fold
+from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, chain_of, restricted
+from foreplan.solvers.total import solve_arriving
+from foreplan.support.arrays import Flags, Floats, Indices, Ints
+from foreplan.support.errors import ToleranceError
+
+_DEFAULT_SHARE = 1e-9  # of the rewards' scale
+_BIAS_SHARE = 1e-6  # of the largest bias or reward: the most error that a bias may show
+
+
+@dataclass(frozen=True, eq=False)
+class _Loops:
+    """End components, as `end_components` gives them, with their best gains."""
+
+    component: Ints
+    inside: Flags
+    gains: Gains
+
+
+def solve_average(system: System, job: Job, start: Floats | None = None) -> Answer:
+    """The best gain of each state. `start` is a guess at the bias."""
+    job = replace(job, method="auto")
+    default = _DEFAULT_SHARE * reward_scale(system)
+    tol = default if job.tol is None else job.tol
+    component, inside = _end_components(system, job)
+    if not system.ends and component.max() == 0:
+        # The gain is the same everywhere, so the states on the way in need no separate treatment.
+        component[:-1], inside[:], width = 0, True, tol / 2
+    else:
+        width = min(tol, default) / 8  # telling which gains tie takes more digits than the user may want
+    loops = _Loops(component, inside, _gains(system, component, inside, job, width, start))
+    require(float((loops.gains.high - loops.gains.low).max(initial=0)), None)
+    low, high, chosen = _settle(system, loops, job, width)
+    has_choice = len(system.rewards) > np.count_nonzero(chosen != NO_PAIR)
+    if has_choice and not (inside.all() and _one_class(system, chosen)):
+        better = _best_bias(system, loops, (low, high), chosen, job, default)
+        earned = _least_gain(system, loops, better, job, width)
+        if (high - earned).max() <= max(tol, 0.0 if job.tol else 16 * (high - low).max()):
+            low, chosen = np.minimum(low, earned), better
+    bound = float((high - low).max() + 4 * ROUNDOFF * np.abs(high).max())
+    require(bound, job.tol, 4 * bound)
+    # Within rounding of 0 is most often exactly 0, as where all episodes end.
+    values = np.where((chosen == NO_PAIR) | ((low <= 0) & (high >= 0)), 0.0, (low + high) / 2)
+    return Answer(values, chosen, bound, "relative_policy_iteration")
+
+
+def _end_components(system: System, job: Job) -> tuple[Ints, Flags]:
+    everything = np.ones(len(system.rewards), np.bool_)
+    if not system.ends and (found := components(system, everything)).max() == 1:
+        return np.where(found == found[0], 0, -1), everything
+    return end_components(system, inflow_of(system), everything, job.watch)
+
+
+def _one_class(system: System, chosen: Indices) -> bool:
+    return not system.ends and recurrent_classes(chain_of(system, chosen)).max() == 0
+
+
+def _gains(
+    system: System, component: Ints, inside: Flags, job: Job, width: float, start: Floats | None = None
+) -> Gains:
+    """`best_gains`, also where there are no loops, and from a guess at the potentials."""
+    if not inside.any():
+        return Gains(np.empty(0), np.empty(0), np.zeros(system.size), np.full(system.size, NO_PAIR))
+    if start is None:
+        return best_gains(system, component, inside, job, width)
+    error = system.reward_error + system.rounding(4 * float(np.abs(start).max()))
+    shaped = system._replace(rewards=_shaped(system, start), reward_error=error, widest=system.widest + 1)
+    gains = best_gains(shaped, component, inside, job, width)
+    return replace(gains, potentials=gains.potentials + np.where(component >= 0, start, 0.0))
+
+
+def _shaped(system: System, potentials: Floats) -> Floats:
+    """Each reward plus the expected rise in potential, which leaves every policy's gain as it was."""
+    return q_values(system, potentials) - potentials[system.owners()]
+
+
+def _unpaid(system: System) -> System:
+    return system._replace(rewards=np.zeros(len(system.rewards)), reward_error=0.0)
+
+
+def _settle(system: System, loops: _Loops, job: Job, width: float) -> tuple[Floats, Floats, Indices]:
+    """For each state, bounds on the best gain, and a policy that earns the lower one."""
+    gains, inside = loops.gains, loops.inside
+    acting = np.diff(system.first_pair) > 0
+    if inside.all():
+        lows, highs = np.append(gains.low, 0.0), np.append(gains.high, 0.0)
+        return lows[loops.component], highs[loops.component], gains.chosen
+    ending = [0.0] if system.ends else []
+    least, most = np.append(gains.low, ending).min(), np.append(gains.high, ending).max()
+    own_width = float((gains.high - gains.low).max(initial=0))
+    if most - least <= max(width, 2 * own_width):  # one gain, wherever the policy settles
+        chosen = np.where(loops.component >= 0, gains.chosen, system.first_pair[:-1])
+        return least * acting, most * acting, np.where(acting, chosen, NO_PAIR)
+    inflow = inflow_of(system)
+    answer = _choose_stay(_unpaid(system), inflow, loops, (gains.low + gains.high) / 2, job)
+    require(answer.bound, None)
+    error = (answer.bound + own_width / 2 + 2 * ROUNDOFF * max(-least, most)) * acting
+    return answer.values - error, answer.values + error, answer.chosen
+
+
+def _choose_stay(system: System, inflow: Inflow, loops: _Loops, stay_rewards: Floats, job: Job) -> Answer:
+    """The best total, where moving within a component is free and staying in it pays once."""
+    folded = fold(system, inflow, loops.component, loops.inside, stay_rewards)
+    answer = solve_arriving(folded.system._replace(ends=True), job)
+    chosen = folded.unfold(system, inflow, loops.inside, answer.chosen, loops.gains.chosen)
+    return replace(answer, values=answer.values[folded.rename], chosen=chosen)
+
+
+def _best_bias(
+    system: System, loops: _Loops, gain: tuple[Floats, Floats], chosen: Indices, job: Job, tie: float
+) -> Indices:
+    """Among the policies that keep the gain, one with the best bias. Nothing here is proven.
+
+    Shaped by the potentials of the components worth staying in, no loop pays and the best ones are
+    free. Staying in a free one for ever adds the long-run mean of minus the potentials to the bias.
+    """
+    owners, middle = system.owners(), (gain[0] + gain[1]) / 2
+    keeps = q_values(_unpaid(system), gain[1]) + system.rounding(np.abs(middle).max()) >= gain[0][owners]
+    keeps[chosen[chosen != NO_PAIR]] = True
+    keeps |= loops.inside
+    worth_staying = np.append(loops.gains.high, -np.inf)[loops.component] >= gain[0]
+    potentials = np.where(worth_staying, loops.gains.potentials, 0.0)
+    rewards = _shaped(system, potentials) - middle[owners]
+    staying = np.flatnonzero(loops.inside & worth_staying[owners])
+    best = np.full(system.size, -np.inf)
+    np.maximum.at(best, owners[staying], rewards[staying])
+    rewards[staying] -= best[owners[staying]]
+    free = np.zeros(len(rewards), np.bool_)
+    free[staying] = rewards[staying] >= -tie / 8 - system.rounding(4 * np.abs(potentials).max())
+
+    pairs = np.flatnonzero(keeps).astype(np.uint32)
+    kept = system._replace(rewards=rewards)
+    kept = kept if keeps.all() else restricted(kept, pairs)
+    inflow = inflow_of(kept)
+    component, inside = end_components(kept, inflow, free[pairs], job.watch)
+    means = _gains(kept._replace(rewards=-potentials[inflow.owners]), component, inside, job, tie)
+    answer = _choose_stay(kept, inflow, _Loops(component, inside, means), (means.low + means.high) / 2, job)
+    return np.append(pairs, NO_PAIR)[np.minimum(answer.chosen, len(pairs))]
+
+
+def _least_gain(system: System, loops: _Loops, chosen: Indices, job: Job, width: float) -> Floats:
+    """For each state, a proven lower bound on the policy's gain: Odoni's, in each recurrent class."""
+    chain, potentials = chain_of(system, chosen), loops.gains.potentials
+    component, owners = recurrent_classes(chain), chain.owners()
+    inside = component[owners] >= 0
+    members, steps = owners[inside], _shaped(chain, potentials)[inside]
+    sizes = np.abs(steps) + 2 * np.abs(potentials[members])
+    lows = np.full(component.max() + 1, np.inf)
+    np.minimum.at(lows, component[members], steps - chain.rounding(2 * sizes) - chain.reward_error)
+    only = np.where(chosen == NO_PAIR, NO_PAIR, chain.first_pair[:-1])
+    try:
+        return _settle(chain, _Loops(component, inside, Gains(lows, lows, potentials, only)), job, width)[0]
+    except ToleranceError:
+        return np.full(system.size, -np.inf)
+
+
+def bias_of(chain: System, job: Job) -> Floats:
+    """The total that a policy earns above its gain, with long-run mean zero in each recurrent class.
+
+    Refused if the equations that define it are not met to a millionth of the largest bias or reward.
+    """
+    component, owners = recurrent_classes(chain), chain.owners()
+    inside = component[owners] >= 0
+    width = _DEFAULT_SHARE * reward_scale(chain) / 1000
+    gains = _gains(chain, component, inside, job, width)
+    potentials = gains.potentials
+    means = _gains(
+        chain._replace(rewards=potentials[owners], reward_error=0.0),
+        component,
+        inside,
+        job,
+        _DEFAULT_SHARE * float(np.abs(potentials).max()) / 1000,
+    )
+    bias = np.where(component >= 0, potentials - np.append(means.low + means.high, 0)[component] / 2, 0.0)
+    errors = [*(gains.high - gains.low), *(means.high - means.low), 0.0]
+    if not inside.all():
+        low, high, _ = _settle(chain, _Loops(component, inside, gains), job, 0.0)
+        rewards = q_values(chain, bias) - ((low + high) / 2)[owners]
+        passing = restricted(chain._replace(rewards=rewards, ends=True), _positions(~inside))
+        answer = solve_arriving(passing, job)
+        bias = bias + answer.values
+        errors.append(answer.bound)
+    cancelled = chain.reward_error / chain.rounding(1.0)  # about the size of rewards that a mixture hides
+    scale = max(np.abs(bias).max(), np.abs(chain.rewards).max(), cancelled, 1e-280)
+    if not np.max(errors) <= _BIAS_SHARE * scale:
+        raise ToleranceError(
+            "the bias cannot be computed in double precision, because the policy takes too long to "
+            "settle; the gain and its bound still hold"
+        )
+    return bias
+
+
+def _positions(flags: Flags) -> Indices:
+    return np.flatnonzero(flags).astype(np.uint32)

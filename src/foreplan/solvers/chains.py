@@ -1,0 +1,164 @@
+"""Where one policy goes: its recurrent classes, expected visits and long-run distribution.
+
+A chain is a system with at most one pair for each state. Probability flows forwards by the same
+equation by which value flows back, so the backup and the linear solver serve on the chain turned round.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from foreplan.solvers.backup import q_values
+from foreplan.solvers.graph import approach, components, inflow_of
+from foreplan.solvers.horizon import repeat_backups
+from foreplan.solvers.iteration import Job
+from foreplan.solvers.linear import Evaluator
+from foreplan.solvers.sweeps import upstream_order
+from foreplan.solvers.system import NO_PAIR, System, restricted
+from foreplan.solvers.total import solve_arriving
+from foreplan.support.arrays import Flags, Floats, Indices, Ints
+from foreplan.support.errors import ToleranceError
+from foreplan.support.watch import Watch
+
+_ACCURACY = 1e-6  # the most that the errors of all states may add up to, as a share of the total
+
+
+def recurrent_classes(chain: System) -> Ints:
+    """For each state its closed class, counted from 0; or -1 if it is transient or terminal."""
+    component, sources = components(chain, np.ones(len(chain.rewards), np.bool_)), _sources(chain)
+    closed = np.zeros(component.max() + 1, np.bool_)
+    closed[component[sources]] = True
+    closed[component[sources[component[sources] != component[chain.successors]]]] = False
+    return np.where(closed, np.cumsum(closed) - 1, -1)[component]
+
+
+def visits(chain: System, start: Floats, watch: Watch) -> Floats:
+    """Expected discounted visits. Arriving in a terminal state is one visit."""
+    reached = _reachable(chain, start)
+    endless = reached & (recurrent_classes(chain) >= 0) if chain.discount == 1 else np.zeros_like(reached)
+    return np.where(endless, np.inf, _checked_flow(_only(chain, reached & ~endless), start, watch))
+
+
+def visits_within(stages: Iterable[tuple[System, int]], start: Floats, watch: Watch) -> Floats:
+    """Expected discounted visits under each chain for its number of steps, and arrivals at the last."""
+    total, now = np.zeros(len(start) + 1), np.append(start, 0.0)
+    for chain, steps in stages:
+        for block in repeat_backups(_turned(chain, np.zeros(len(start))), now, steps, watch):
+            total, now = total + now + block.values[:-1].sum(axis=0), block.values[-1]
+    return np.asarray(total[:-1] + np.where(np.diff(chain.first_pair) == 0, now[:-1], 0.0))
+
+
+def long_run(chain: System, start: Floats, watch: Watch) -> Floats:
+    """The share of time in each state. Terminal states keep what arrives in them."""
+    component, terminal = recurrent_classes(chain), np.diff(chain.first_pair) == 0
+    reached = _reachable(chain, start)
+    recurrent = reached & (component >= 0)
+    passing = reached & ~recurrent & ~terminal
+    # With one place to settle in, the way there does not matter.
+    if len(np.unique(component[recurrent])) + np.count_nonzero(reached & terminal) == 1:
+        arrived = (reached & ~passing) / np.count_nonzero(reached & ~passing)
+    elif passing.any():
+        arrived = _checked_flow(_only(chain, passing), start, watch, counted=~passing)
+    else:
+        arrived = start
+    shares = np.where(terminal, arrived, 0.0)
+    if recurrent.any():
+        classes = np.unique(component[recurrent], return_inverse=True)[1]
+        within = _stationary(_only(chain, recurrent), np.flatnonzero(recurrent), classes, watch)
+        shares[recurrent] = within * np.bincount(classes, arrived[recurrent])[classes]
+    return shares
+
+
+def _stationary(chain: System, members: Ints, classes: Ints, watch: Watch) -> Floats:
+    """Each member's share of its class, which follows its visits between returns to one of them."""
+    everywhere = np.zeros(chain.size)
+    everywhere[members] = 1.0
+    # Returns to a rare state take too long to count, so a discounted run first looks for a busy one.
+    busy = _flow(chain._replace(discount=1 - 1e-5), everywhere, watch, 1e-4)[0][members]
+    order = np.lexsort((-busy, classes))
+    anchors = np.zeros(chain.size, np.bool_)
+    anchors[members[order[np.flatnonzero(np.diff(classes[order], prepend=-1))]]] = True
+    leaving = _only(chain, anchors)
+    first_steps = np.bincount(leaving.successors, leaving.probabilities, chain.size).astype(np.float64)
+    away = _only(chain, ~anchors)
+    counts, errors = _flow_with_errors(away, first_steps, watch)
+    totals = np.bincount(classes, counts[members])
+    _require(np.max(2 * np.bincount(classes, errors[members]) / totals))
+    return np.asarray(counts[members] / totals[classes])
+
+
+def _checked_flow(chain: System, start: Floats, watch: Watch, counted: Flags | None = None) -> Floats:
+    """With `counted`, only those states, all of them without pairs, need be accurate."""
+    if counted is None:
+        counts, errors = _flow_with_errors(chain, start, watch)
+        _require(errors.sum() / counts.sum())
+    else:  # a stray unit of flow arrives just once
+        counts, residuals = _flow(chain, start, watch)
+        _require(residuals.sum())
+    return counts
+
+
+def _flow_with_errors(chain: System, start: Floats, watch: Watch) -> tuple[Floats, Floats]:
+    """The visits, and each state's part in their total error: its residual times the visits to follow."""
+    counts, residuals = _flow(chain, start, watch)
+    if chain.discount < 1:
+        return counts, residuals / (1 - chain.discount)
+    timed = chain._replace(rewards=np.ones(len(chain.rewards)), reward_error=0.0, ends=True)
+    steps = solve_arriving(timed, Job(None, "auto", watch))
+    _require(0.0 if steps.bound < math.inf else math.inf)
+    return counts, residuals * (1 + steps.values + steps.bound)
+
+
+def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tuple[Floats, Floats]:
+    """Solve visits = start + discount * inflow, to a residual of `share`, or as far as rounding allows."""
+    turned, counts = _turned(chain, start), np.append(start, 0.0)
+    evaluator = Evaluator(turned, upstream_order(turned, counts)[0], watch)
+    chosen = np.append(np.arange(chain.size, dtype=np.uint32), NO_PAIR)
+    record, failures = math.inf, 0
+    while True:
+        np.maximum(counts, 0.0, out=counts)
+        residuals = np.abs(q_values(turned, counts) - counts[:-1])
+        noise = chain.rounding(counts[:-1])  # type: ignore[arg-type]
+        residual, goal = residuals.sum(), max(share * start.sum(), np.sum(noise) / 8)
+        failures, record = failures + (not residual < record / 2), min(record, residual)
+        if residual <= goal or failures > 4:
+            return counts[:-1], residuals + noise
+        watch.note = f"residual {residual:.2g}"
+        wanted = max(goal / residual / 10, 1e-9)
+        evaluator.improve(counts, chosen, wanted, wanted)
+
+
+def _require(error: float) -> None:
+    if not error <= _ACCURACY:
+        raise ToleranceError(
+            f"the policy's visits cannot be computed to {_ACCURACY:g} in double precision, because it takes "
+            "too long to end or to mix; use a smaller discount or a horizon, or sample episodes"
+        )
+
+
+def _sources(chain: System) -> Indices:
+    """For each outcome, the state that it leaves."""
+    return np.repeat(chain.owners(), np.diff(chain.first_outcome))
+
+
+def _only(chain: System, states: Flags) -> System:
+    """The chain in which all other states are terminal."""
+    return restricted(chain, np.flatnonzero(states[chain.owners()]).astype(np.uint32))
+
+
+def _turned(chain: System, start: Floats) -> System:
+    """Each state has one pair, which pays `start` and lists what flows in. A spare state comes last."""
+    from scipy.sparse import csr_array
+
+    parts = chain.probabilities, chain.successors, chain.first_outcome[chain.first_pair]
+    inflow = csr_array(parts, shape=(chain.size, chain.size)).tocsc()
+    first_pair = np.append(np.arange(chain.size + 1), chain.size).astype(np.uint32)
+    arrays = first_pair, inflow.indptr.astype(np.uint32), inflow.indices.astype(np.uint32), inflow.data
+    return System(*arrays, start, chain.discount, int(np.diff(inflow.indptr).max()), 0.0, True)
+
+
+def _reachable(chain: System, start: Floats) -> Flags:
+    turned, starts = _turned(chain, start), np.append(start > 0, False)
+    ways = approach(turned, inflow_of(turned), np.ones(chain.size, np.bool_), starts)
+    return np.asarray(starts | (ways != NO_PAIR))[:-1]
