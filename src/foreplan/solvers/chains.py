@@ -113,7 +113,7 @@ def _flow_with_errors(chain: System, start: Floats, watch: Watch) -> tuple[Float
 def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tuple[Floats, Floats]:
     """Solve visits = start + discount * inflow, to a residual of `share`, or as far as rounding allows."""
     turned, counts = _turned(chain, start), np.append(start, 0.0)
-    evaluator = Evaluator(turned, upstream_order(turned, counts)[0], watch)
+    evaluator = Evaluator(turned, upstream_order(turned, counts)[0], watch, relaxation=0.0)
     chosen = np.append(np.arange(chain.size, dtype=np.uint32), NO_PAIR)
     record, failures = math.inf, 0
     while True:

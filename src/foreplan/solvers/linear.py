@@ -32,8 +32,9 @@ class _Factors(NamedTuple):
 class Evaluator:
     """Moves values towards those of one policy after another, reusing its memory."""
 
-    def __init__(self, system: System, order: Indices, watch: Watch) -> None:
-        self._system, self._base, self._watch = system, order, watch
+    def __init__(self, system: System, order: Indices, watch: Watch, relaxation: float = _RELAXATION) -> None:
+        """Rows that sum to over 1, as in a chain turned round, need `relaxation` 0 for positive pivots."""
+        self._system, self._base, self._watch, self._relaxation = system, order, watch, relaxation
         self.order = order  # of the last policy's flow
         self._vectors = np.empty((6, system.size))
         self._budget = 100 + int(math.sqrt(system.size))
@@ -45,7 +46,9 @@ class Evaluator:
         """
         system, vectors = self._system, self._vectors
         self.order, position, entries = _flow_order(system, chosen, self._base)
-        factors = _factorise(system, chosen, self.order, position, entries, values, vectors[1], vectors[2])
+        factors = _factorise(
+            system, chosen, self.order, position, entries, values, vectors[1], vectors[2], self._relaxation
+        )
         scalars = _start(factors, vectors)
         if scalars[0] == 0:
             return True
@@ -104,6 +107,7 @@ def _factorise(
     values: Floats,
     residual: Floats,
     upper_sums: Floats,
+    relaxation: float,
 ) -> _Factors:
     """Modified incomplete LU that changes only the diagonal. Fills `residual`, divided by the pivots."""
     size = len(order)
@@ -134,7 +138,7 @@ def _factorise(
                     while first < last and last - first <= 8:  # searching a long row would cost too much
                         back += weights[first] * (columns[first] == row)
                         first += one
-                    fill += weight * (back + _RELAXATION * (upper_sums[column] - back))
+                    fill += weight * (back + relaxation * (upper_sums[column] - back))
                 elif column > row:
                     upper -= one
                     columns[upper], weights[upper] = column, weight

@@ -30,7 +30,9 @@ def best_gains(system: System, component: Ints, inside: Flags, job: Job, width: 
     A discount does not mind periodic loops, and each round shrinks the rest by mixing time / horizon.
     """
     pairs = np.flatnonzero(inside).astype(np.uint32)
-    loops = restricted(system, pairs)._replace(discount=1.0, ends=True)
+    # One loop over all states has just one offset, which an iteration that never ends ignores.
+    whole = not system.ends and inside.all() and component.max() == 0
+    loops = (system if whole else restricted(system, pairs))._replace(discount=1.0, ends=not whole)
     owners = loops.owners()
     members = np.flatnonzero(component >= 0)
     members = members[np.argsort(component[members], kind="stable")]
