@@ -61,6 +61,7 @@ def test_a_warm_start_from_an_earlier_output(run, criterion, name):
         ("--horizon 3 --long-run l.csv", "no long run"),
         ("--horizon 3 --final-values habit.csv", 'no column "value"'),
         ("--horizon 3 --final-values habit.csv --visits habit.csv", "overwrite"),
+        ("--horizon 400000000 --output plan.csv", "50,000,000 rows"),
         ("--average --episodes 3", "--sample"),
         ("--average --sample s.csv --steps 0", "--steps"),
         ("--average --sample s.csv --output s.csv", "overwrite"),
@@ -72,10 +73,10 @@ def test_refusals(run, options, words):
 
 
 def test_the_time_limit_gives_one_message(run):
-    status, out, err = run(f"{ENDLESS} --time-limit 0.05 --output plan.csv")
+    status, out, err = run(f"{ENDLESS} --time-limit 0.05 --visits visits.csv")
     assert (status, out, len(err.splitlines())) == (1, "", 1)
     assert "time limit of 0.05 s" in err
-    assert not Path("plan.csv").exists()
+    assert not Path("visits.csv").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

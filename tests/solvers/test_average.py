@@ -107,3 +107,24 @@ def test_a_tolerance_out_of_reach_names_one_within_it():
         fp.solve(mdp, average=True, tol=1e-18)
     solution = fp.solve(mdp, average=True, tol=refusal.value.reachable)
     assert solution.gain == pytest.approx(np.full(25, 2), abs=solution.error_bound)  # 10 every five steps
+
+
+@pytest.mark.parametrize(("chance", "reward"), [(1e-15, 7), (0.5, 1e15)])
+def test_a_slow_or_lavish_way_in_does_not_blur_the_gain(chance, reward):
+    mdp = table(
+        ("out", "try", "out", 1 - chance, reward),
+        ("out", "try", "in", chance, reward),
+        ("in", "stay", "in", 1, 2),
+    )
+    assert fp.solve(mdp, average=True, tol=1e-9).gain == pytest.approx([2, 2], abs=1e-9)
+
+
+def test_a_rare_catastrophe_is_not_worth_any_bias():
+    mdp = table(
+        ("top", "safe", "top", 1, 1),
+        ("top", "risk", "top", 1 - 1e-13, 2),
+        ("top", "risk", "pit", 1e-13, 2),
+        ("pit", "stay", "pit", 1, 0.5),
+    )
+    solution = fp.solve(mdp, average=True)
+    assert (solution.policy.action("top"), solution.value("top")) == ("safe", pytest.approx(1))

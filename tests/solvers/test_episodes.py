@@ -18,7 +18,7 @@ def habit():
 def test_learning_from_a_sample_recovers_the_model(habit, tmp_path):
     log = habit.sample(10_000, steps=20, seed=1)
     log.save(tmp_path / "log.parquet")
-    for source in (log.columns(), log.to_frame(), tmp_path / "log.parquet"):
+    for source in (log, log.to_frame(), tmp_path / "log.parquet"):
         learned = fp.evaluate(fp.learn(source).mdp, "uniform", discount=0.9)
         for state in habit.mdp.states:
             assert learned.value(state) == pytest.approx(habit.value(state), abs=10)

@@ -84,6 +84,7 @@ def solve(
     columns = dict(state=state, action=action, next_state=next_state, probability=probability)
     reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
     mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
+    files.check_size(mdp, horizon)
     criterion = given(discount=discount, horizon=horizon, average=average, final_values=final_values)
     effort = given(tol=tol, warm_start=warm_start, time_limit=time_limit, progress=True)
     solution = fp.solve(mdp, method=method, **criterion, **effort)
@@ -140,6 +141,7 @@ def evaluate(
     columns = dict(state=state, action=action, next_state=next_state, probability=probability)
     reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
     mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
+    files.check_size(mdp, horizon)
     policy_reading = given(encoding=policy_encoding, sheet=policy_sheet)
     if policy != "uniform" and not Path(policy).expanduser().exists():
         raise InputError(f'--policy {policy}: no such file; give a table or "uniform"')

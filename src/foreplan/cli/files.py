@@ -33,6 +33,12 @@ class Files:
         tables = {"--output": self.output, "--visits": self.visits, "--long-run": self.long_run}
         check_outputs(tables | {"--sample": self.sample}, inputs=inputs)
 
+    def check_size(self, mdp: "fp.MDP", horizon: int | None) -> None:
+        from foreplan.core.policy_steps import check_rows
+
+        if self.output is not None and horizon is not None:
+            check_rows(horizon, mdp.n_states)
+
     def write(self, solution: "fp.Solution") -> None:
         states = solution.mdp.states
         write(solution.columns, self.output)

@@ -39,16 +39,14 @@ def solve_average(system: System, job: Job, start: Floats | None = None) -> Answ
     default = _DEFAULT_SHARE * reward_scale(system)
     tol = default if job.tol is None else job.tol
     component, inside = _end_components(system, job)
-    if not system.ends and component.max() == 0:
-        # The gain is the same everywhere, so the states on the way in need no separate treatment.
-        component[:-1], inside[:], width = 0, True, tol / 2
-    else:
-        width = min(tol, default) / 8  # telling which gains tie takes more digits than the user may want
-    loops = _Loops(component, inside, _gains(system, component, inside, job, width, start))
+    width = min(tol, default) / 8  # telling which gains tie takes more digits than the user may want
+    loops = _as_one(system, component, inside, job, tol / 2, start) or _Loops(
+        component, inside, _gains(system, component, inside, job, width, start)
+    )
     require(float((loops.gains.high - loops.gains.low).max(initial=0)), None)
     low, high, chosen = _settle(system, loops, job, width)
     has_choice = len(system.rewards) > np.count_nonzero(chosen != NO_PAIR)
-    if has_choice and not (inside.all() and _one_class(system, chosen)):
+    if has_choice and not (loops.inside.all() and _one_class(system, chosen)):
         better = _best_bias(system, loops, (low, high), chosen, job, default)
         earned = _least_gain(system, loops, better, job, width)
         if (high - earned).max() <= max(tol, 0.0 if job.tol else 16 * (high - low).max()):
@@ -62,9 +60,25 @@ def solve_average(system: System, job: Job, start: Floats | None = None) -> Answ
 
 def _end_components(system: System, job: Job) -> tuple[Ints, Flags]:
     everything = np.ones(len(system.rewards), np.bool_)
-    if not system.ends and (found := components(system, everything)).max() == 1:
+    if not system.ends and (found := components(system, system.size)[0].astype(np.int64)).max() == 1:
         return np.where(found == found[0], 0, -1), everything
     return end_components(system, inflow_of(system), everything, job.watch)
+
+
+def _as_one(
+    system: System, component: Ints, inside: Flags, job: Job, width: float, start: Floats | None = None
+) -> _Loops | None:
+    """With one end component and no ending, the states on the way in can be solved along with it.
+
+    None if that does not apply, or if they are so slow or so well paid that they spoil the bounds.
+    """
+    if system.ends or component.max() > 0:
+        return None
+    everywhere, everything = np.append(np.zeros(system.size - 1, np.int64), -1), np.ones_like(inside)
+    gains = _gains(system, everywhere, everything, job, width, start)
+    own = system.rounding(16 * np.abs(gains.potentials[component == 0]).max()) + 4 * system.reward_error
+    narrow = inside.all() or (gains.high - gains.low)[0] <= max(width, own if job.tol is None else 0.0)
+    return _Loops(everywhere, everything, gains) if narrow else None
 
 
 def _one_class(system: System, chosen: Indices) -> bool:
@@ -151,7 +165,7 @@ def _best_bias(
     component, inside = end_components(kept, inflow, free[pairs], job.watch)
     means = _gains(kept._replace(rewards=-potentials[inflow.owners]), component, inside, job, tie)
     answer = _choose_stay(kept, inflow, _Loops(component, inside, means), (means.low + means.high) / 2, job)
-    return np.append(pairs, NO_PAIR)[np.minimum(answer.chosen, len(pairs))]
+    return np.where(answer.chosen == NO_PAIR, chosen, pairs.take(answer.chosen, mode="clip"))
 
 
 def _least_gain(system: System, loops: _Loops, chosen: Indices, job: Job, width: float) -> Floats:
@@ -178,7 +192,9 @@ def bias_of(chain: System, job: Job) -> Floats:
     component, owners = recurrent_classes(chain), chain.owners()
     inside = component[owners] >= 0
     width = _DEFAULT_SHARE * reward_scale(chain) / 1000
-    gains = _gains(chain, component, inside, job, width)
+    if loops := _as_one(chain, component, inside, job, width):
+        component, inside = loops.component, loops.inside
+    gains = loops.gains if loops else _gains(chain, component, inside, job, width)
     potentials = gains.potentials
     means = _gains(
         chain._replace(rewards=potentials[owners], reward_error=0.0),

@@ -12,11 +12,10 @@ import numpy as np
 from foreplan.solvers.backup import q_values
 from foreplan.solvers.graph import approach, components, inflow_of
 from foreplan.solvers.horizon import repeat_backups
-from foreplan.solvers.iteration import Job
+from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.linear import Evaluator
-from foreplan.solvers.sweeps import upstream_order
+from foreplan.solvers.sweeps import sweep, upstream_order
 from foreplan.solvers.system import NO_PAIR, System, restricted
-from foreplan.solvers.total import solve_arriving
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.errors import ToleranceError
 from foreplan.support.watch import Watch
@@ -26,7 +25,7 @@ _ACCURACY = 1e-6  # the most that the errors of all states may add up to, as a s
 
 def recurrent_classes(chain: System) -> Ints:
     """For each state its closed class, counted from 0; or -1 if it is transient or terminal."""
-    component, sources = components(chain, np.ones(len(chain.rewards), np.bool_)), _sources(chain)
+    component, sources = components(chain, chain.size)[0], _sources(chain)
     closed = np.zeros(component.max() + 1, np.bool_)
     closed[component[sources]] = True
     closed[component[sources[component[sources] != component[chain.successors]]]] = False
@@ -74,17 +73,19 @@ def _stationary(chain: System, members: Ints, classes: Ints, watch: Watch) -> Fl
     """Each member's share of its class, which follows its visits between returns to one of them."""
     everywhere = np.zeros(chain.size)
     everywhere[members] = 1.0
-    # Returns to a rare state take too long to count, so a discounted run first looks for a busy one.
-    busy = _flow(chain._replace(discount=1 - 1e-5), everywhere, watch, 1e-4)[0][members]
-    order = np.lexsort((-busy, classes))
-    anchors = np.zeros(chain.size, np.bool_)
-    anchors[members[order[np.flatnonzero(np.diff(classes[order], prepend=-1))]]] = True
-    leaving = _only(chain, anchors)
-    first_steps = np.bincount(leaving.successors, leaving.probabilities, chain.size).astype(np.float64)
-    away = _only(chain, ~anchors)
-    counts, errors = _flow_with_errors(away, first_steps, watch)
-    totals = np.bincount(classes, counts[members])
-    _require(np.max(2 * np.bincount(classes, errors[members]) / totals))
+    for horizon in (1e3, 1e6):
+        # Returns to a rare state take too long to count, so a discounted run first looks for a busy one.
+        busy = _flow(chain._replace(discount=1 - 1 / horizon), everywhere, watch, 1e-2)[0][members]
+        order = np.lexsort((-busy, classes))
+        anchors = np.zeros(chain.size, np.bool_)
+        anchors[members[order[np.flatnonzero(np.diff(classes[order], prepend=-1))]]] = True
+        leaving = _only(chain, anchors)
+        first_steps = np.bincount(leaving.successors, leaving.probabilities, chain.size).astype(np.float64)
+        counts, errors = _flow_with_errors(_only(chain, ~anchors), first_steps, watch)
+        totals = np.bincount(classes, counts[members])
+        if (error := np.max(2 * np.bincount(classes, errors[members]) / totals)) <= _ACCURACY:
+            break
+    _require(error)
     return np.asarray(counts[members] / totals[classes])
 
 
@@ -105,15 +106,18 @@ def _flow_with_errors(chain: System, start: Floats, watch: Watch) -> tuple[Float
     if chain.discount < 1:
         return counts, residuals / (1 - chain.discount)
     timed = chain._replace(rewards=np.ones(len(chain.rewards)), reward_error=0.0, ends=True)
-    steps = solve_arriving(timed, Job(None, "auto", watch))
-    _require(0.0 if steps.bound < math.inf else math.inf)
-    return counts, residuals * (1 + steps.values + steps.bound)
+    # Values that a backup raises by under a half are at least half of the expected steps.
+    steps = Iteration(timed, Job(None, "auto", watch), lambda _: 0.25).run()
+    if not steps.high + timed.rounding(steps.size) <= 0.5:
+        return counts, np.full(chain.size, np.inf)
+    return counts, residuals * (1 + 2 * steps.values)
 
 
 def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tuple[Floats, Floats]:
     """Solve visits = start + discount * inflow, to a residual of `share`, or as far as rounding allows."""
     turned, counts = _turned(chain, start), np.append(start, 0.0)
-    evaluator = Evaluator(turned, upstream_order(turned, counts)[0], watch, relaxation=0.0)
+    order = outward_order(turned, counts)[0]
+    evaluator = Evaluator(turned, order, watch, relaxation=0.0)
     chosen = np.append(np.arange(chain.size, dtype=np.uint32), NO_PAIR)
     record, failures = math.inf, 0
     while True:
@@ -126,7 +130,11 @@ def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tup
             return counts[:-1], residuals + noise
         watch.note = f"residual {residual:.2g}"
         wanted = max(goal / residual / 10, 1e-9)
-        evaluator.improve(counts, chosen, wanted, wanted)
+        if not evaluator.improve(counts, chosen, wanted):
+            # Sweeps cannot diverge, and carry the flow on to where the linear solver can take over.
+            for way in [order, order[::-1].copy()] * (25 << failures):
+                watch.tick()
+                sweep(turned, way, counts, chosen, 0.0)
 
 
 def _require(error: float) -> None:

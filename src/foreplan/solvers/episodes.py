@@ -1,7 +1,9 @@
 """Play a policy in its model, and keep the steps as a log."""
 
 import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +28,8 @@ _BATCH = 250_000  # steps between looks at the clock
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Episodes:
-    """A log of sampled episodes, which `learn` reads. One that starts in a terminal state has no rows."""
+class Episodes(Mapping[str, NDArray[Any]]):
+    """A sampled log, as a mapping of columns that `learn` reads. A terminal start gives no rows."""
 
     mdp: MDP
     lengths: Ints  # for each episode
@@ -70,6 +72,21 @@ class Episodes:
             "done": done,
             "truncated": (steps == self.lengths[episodes] - 1) & ~done,
         }
+
+    @cached_property
+    def _table(self) -> Columns:
+        return self.columns()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._table[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a mapping's own comparison fails on arrays
 
     def to_frame(self) -> "pd.DataFrame":
         from foreplan.support.output import to_frame

@@ -14,7 +14,7 @@ from foreplan.core.policy import Policy
 from foreplan.core.policy_input import pair_weights
 from foreplan.core.policy_steps import Schedule, StepPolicy
 from foreplan.solvers.answer import require
-from foreplan.solvers.backup import Backups, _back_up
+from foreplan.solvers.backup import Backups, back_up_states
 from foreplan.solvers.system import ROUNDOFF, System, mixture, system_of
 from foreplan.support.arrays import Floats, Indices
 from foreplan.support.compiled import kernel
@@ -60,7 +60,7 @@ def _fill_block(
     for value in values:
         before = max(before, abs(value))
     for step in range(len(sizes)):
-        found = _back_up(system, values, share * before, None, rows[step], chosen[step], 0, len(values))
+        found = back_up_states(system, values, share * before, None, rows[step], chosen[step], 0, len(values))
         after = max(-found[2], found[3])
         sizes[step], values, before = before + after, rows[step], after
 
