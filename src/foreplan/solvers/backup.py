@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, pairs_of, prefetch_outcomes
+from foreplan.solvers.policy_chain import Chain
+from foreplan.solvers.system import NO_PAIR, System, pairs_of, prefetch_outcomes
 from foreplan.support.arrays import Floats, Indices
-from foreplan.support.compiled import inlined, kernel
+from foreplan.support.compiled import bare_kernel, inlined, kernel
 from foreplan.support.threads import in_parts
 
 
@@ -58,19 +60,17 @@ def q_values(system: System, values: Floats) -> Floats:
     return q
 
 
-@kernel
+@bare_kernel
 def _fill_q(system: System, values: Floats, q: Floats, first: int, last: int) -> None:
     for pair in range(np.uint64(first), np.uint64(last)):
         q[pair] = q_value(system, pair, values)
 
 
-def back_up(
-    system: System, values: Floats, margin: float = 0.0, skipping: tuple[Floats, float, Indices] | None = None
-) -> Backup:
-    """Back up every state. Terminal states must have the value 0."""
+def back_up(system: System, values: Floats, margin: float = 0.0, q: Floats | None = None) -> Backup:
+    """Back up every state; terminal ones must have the value 0. `q` spares computing the pairs' values."""
     best, chosen = np.empty(len(values)), np.empty(len(values), np.uint32)
-    work = len(system.successors) + 2 * len(values)
-    parts = in_parts(_back_up, len(values), work, system, values, margin, skipping, best, chosen)
+    work = len(system.successors if q is None else q) + 2 * len(values)
+    parts = in_parts(back_up_states, len(values), work, system, values, margin, q, best, chosen)
     low, high, least, most = parts[0]
     for part in [*parts[1:], (0.0,) * 4] if system.ends else parts[1:]:
         low, high, least, most = (
@@ -82,12 +82,12 @@ def back_up(
     return Backup(values, best, chosen, low, high, least, most)
 
 
-@kernel
-def _back_up(
+@bare_kernel
+def back_up_states(
     system: System,
     values: Floats,
     margin: float,
-    skipping: tuple[Floats, float, Indices] | None,
+    given: Floats | None,
     best: Floats,
     chosen: Indices,
     first: int,
@@ -100,18 +100,8 @@ def _back_up(
             best[state], chosen[state] = 0.0, NO_PAIR
             poison += 0.0 if values[state] == 0 else np.nan
             continue
-        if skipping is not None:
-            ceilings, drift, earlier = skipping
-            prefetch_outcomes(system, earlier[min(np.int64(state) + 8, last - 1)])
-            known = q_value(system, earlier[state], values)
         for pair in pairs_of(system, state):
-            if skipping is None:
-                q = q_value(system, pair, values)
-            elif ceilings[pair] + drift < known - margin:
-                continue
-            else:
-                q = known if pair == earlier[state] else q_value(system, pair, values)
-                ceilings[pair] = q - drift
+            q = q_value(system, pair, values) if given is None else given[pair]
             if q > taken + margin:
                 taken, choice = q, np.uint32(pair)
             top = max(top, q)
@@ -122,47 +112,69 @@ def _back_up(
     return (low, high, least, most) if poison == 0 else (-np.inf, np.inf, -np.inf, np.inf)
 
 
-@kernel
-def greediest(system: System) -> Indices:
-    """For each state, the first pair with the largest reward."""
-    chosen = np.empty(len(system.first_pair) - 1, np.uint32)
-    for state in range(len(chosen)):
-        top, choice = -np.inf, NO_PAIR
-        for pair in pairs_of(system, state):
-            if system.rewards[pair] > top:
-                top, choice = system.rewards[pair], np.uint32(pair)
-        chosen[state] = choice
-    return chosen
-
-
 class Backups:
-    """Backs up one system again and again, skipping pairs that cannot have caught up with the best.
+    """Backs up one system again and again, skipping pairs that cannot have caught up with the chosen one.
 
-    Between two backups no Q rises by more than the discount times the largest rise of a value. The sum
-    of those rises is the drift; a pair's ceiling is its last Q less the drift at that time.
+    Between two backups no Q rises by more than the discount times the largest rise of a value. So each
+    pair keeps a ceiling on its Q, and is computed afresh only when that comes near the chosen pair's Q.
     """
 
     def __init__(self, system: System) -> None:
         self._system = system
         pairs = len(system.rewards)
-        self._worthwhile = pairs >= 2 * system.size and len(system.successors) >= max(6 * pairs, 50_000)
+        self._worthwhile = pairs >= 3 * system.size and len(system.successors) >= max(8 * pairs, 50_000)
         self._last: Backup | None = None
-        self._ceilings, self._drift = np.empty(0), 0.0
+
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain(self._system)
+
+    def from_zero(self, margin: float) -> Backup:
+        """The backup of all zeros, for which no outcome need be read."""
+        system = self._system
+        backup = back_up(system, np.zeros(system.size), margin, system.rewards)
+        if self._worthwhile:
+            self._last, self._ceilings = backup, system.rewards.copy()
+        return backup
 
     def __call__(self, values: Floats, margin: float) -> Backup:
-        system, last = self._system, self._last
+        system, last, rise = self._system, self._last, math.inf
         if not self._worthwhile:
             return back_up(system, values, margin)
         if last is not None:
-            rise = values - last.values if system.ends else (values - last.values)[:-1]
-            largest = float(rise.max())
-            size = last.size + abs(largest) + abs(self._drift)
-            self._drift += system.discount * largest + 2 * (system.rounding(size) + system.reward_error)
-            self._drift += 4 * ROUNDOFF * size
-        if last is None or not math.isfinite(self._drift):
-            self._ceilings, self._drift = np.full(len(system.rewards), np.inf), 0.0
-            earlier = np.minimum(system.first_pair[:-1], np.uint32(len(system.rewards) - 1))
+            rise = float((values - last.values)[: None if system.ends else -1].max())
+            rise = system.discount * rise + 2 * (system.rounding(last.size + abs(rise)) + system.reward_error)
+        if last is None or not math.isfinite(rise):
+            self._ceilings = q_values(system, values)
         else:
-            earlier = last.chosen
-        self._last = back_up(system, values, margin, (self._ceilings, self._drift, earlier))
+            known = back_up(self.chain.of(last.chosen), values).best
+            arguments = system, values, 2 * margin, last.chosen, known, rise, self._ceilings
+            in_parts(_refresh, system.size, len(system.successors), *arguments)
+        self._last = back_up(system, values, margin, self._ceilings)
         return self._last
+
+
+@kernel
+def _refresh(
+    system: System,
+    values: Floats,
+    margin: float,
+    chosen: Indices,
+    known: Floats,
+    rise: float,
+    ceilings: Floats,
+    first: int,
+    last: int,
+) -> None:
+    rivals, count = np.empty(system.first_pair[last] - system.first_pair[first] + 1, np.uint32), np.uint64(0)
+    for state in range(first, last):
+        if chosen[state] != NO_PAIR:
+            ceilings[chosen[state]], level = -np.inf, known[state] - margin
+            for pair in pairs_of(system, state):
+                ceilings[pair] += rise
+                rivals[count] = pair
+                count += np.uint64(ceilings[pair] >= level)
+            ceilings[chosen[state]] = known[state]
+    for rival in range(count):
+        prefetch_outcomes(system, rivals[min(np.uint64(rival + 10), count - np.uint64(1))])
+        ceilings[rivals[rival]] = q_value(system, rivals[rival], values)

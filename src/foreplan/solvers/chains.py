@@ -14,7 +14,7 @@ from foreplan.solvers.graph import approach, components, inflow_of
 from foreplan.solvers.horizon import repeat_backups
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.linear import Evaluator
-from foreplan.solvers.sweeps import sweep, upstream_order
+from foreplan.solvers.sweeps import outward_order, sweep
 from foreplan.solvers.system import NO_PAIR, System, restricted
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.errors import ToleranceError

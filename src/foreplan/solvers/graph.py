@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of
+from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, restricted
 from foreplan.support.arrays import Flags, Indices, Ints
-from foreplan.support.compiled import kernel
+from foreplan.support.compiled import bare_kernel, kernel
 from foreplan.support.watch import Watch
 
 
@@ -19,75 +19,82 @@ class Inflow(NamedTuple):
 
 
 def inflow_of(system: System) -> Inflow:
-    return Inflow(*predecessors(system, True), system.owners())
+    owners = system.owners()
+    return Inflow(*reversed_edges(system.first_outcome, system.successors, owners, system.size), owners)
 
 
 @kernel
-def predecessors(system: System, by_pair: bool) -> tuple[Indices, Indices]:
-    """The edges turned round, without self-loops. They name pairs, or else states, each once."""
-    size = len(system.first_pair) - 1
-    first, latest = np.zeros(size + 2, np.uint32), np.empty(size, np.uint32)
-    sources = np.empty(1, np.uint32)
-    for filling in (False, True):  # the first pass counts
-        latest[:] = NO_PAIR
-        for state in range(size):
-            for pair in pairs_of(system, state):
-                source = np.uint32(pair) if by_pair else np.uint32(state)
-                for outcome in outcomes_of(system, pair):
-                    successor = system.successors[outcome]
-                    new = (successor != state) & (latest[successor] != source)
-                    slot = np.uint64(successor + 2 - filling)
-                    # A repeat goes to a spare place, which avoids a branch that cannot be predicted.
-                    sources[np.uint64((new & filling) * (first[slot] + 1))] = source
-                    first[slot] += new
-                    latest[successor] = source
-        if not filling:
-            for state in range(size):
-                first[state + 2] += first[state + 1]
-            sources = np.empty(first[-1] + 1, np.uint32)
-    return first[:-1], sources[1:]
+def reversed_edges(
+    bounds: Indices, successors: Indices, owners: Indices, size: int
+) -> tuple[Indices, Indices]:
+    """For each state, the groups g that name it in `successors[bounds[g]:bounds[g + 1]]`, unless it owns g."""
+    latest, first = np.full(size, NO_PAIR), np.zeros(size + 2, np.uint32)
+    distinct, ends = np.empty(len(successors) + 1, np.uint32), np.empty(len(owners), np.uint32)
+    count, one = np.uint64(0), np.uint64(1)
+    for group in range(len(owners)):
+        latest[owners[group]] = group
+        for outcome in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+            # Written always and kept only if new, which avoids a branch that cannot be predicted.
+            distinct[count] = successor = successors[outcome]
+            count += np.uint64(latest[successor] != group)
+            latest[successor] = group
+        ends[group] = count
+    for edge in range(count):
+        first[np.uint64(distinct[edge] + 2)] += 1
+    for state in range(size):
+        first[state + 2] += first[state + 1]
+    sources, count = np.empty(count, np.uint32), np.uint64(0)
+    for group in range(len(owners)):
+        while count < ends[group]:
+            slot = distinct[count] + one
+            sources[first[slot]] = group
+            first[slot] += 1
+            count += one
+    return first[:-1], sources
 
 
 @kernel
-def components(system: System, allowed: Flags) -> Ints:
-    """For each state, its strongly connected component over the allowed pairs (Tarjan)."""
-    size = len(system.first_pair) - 1
-    component, rank, lowest = np.full(size, -1), np.zeros(size, np.uint32), np.empty(size, np.uint32)
-    path, waiting = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    at_pair, at_outcome = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    visited = n_waiting = found = 0
-    for root in range(size):
+def components(system: System, longest: int) -> tuple[Indices, Indices]:
+    """For each state, its strongly connected component; and the states, each after all it can only lead to.
+
+    This is Tarjan's search. It gives up, and returns empty arrays, on meeting a cycle that reaches back
+    over more than `longest` states.
+    """
+    first_pair, first_outcome, successors = system.first_pair, system.first_outcome, system.successors
+    size = len(first_pair) - 1
+    # A rank is 0 before the visit, then the place among the waiting states, and NO_PAIR at last.
+    rank, component, order = np.zeros(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
+    path, resume, lowest = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
+    waiting = placed = found = 0  # waiting states fill `order` from its end
+    for root in range(size - 1, -1, -1):
         depth = 0 if rank[root] == 0 else -1
         path[0] = root
         while depth >= 0:
             state = path[depth]
             if rank[state] == 0:
-                visited += 1
-                rank[state] = lowest[state] = visited
-                at_pair[state] = system.first_pair[state]
-                at_outcome[state] = system.first_outcome[at_pair[state]]
-                waiting[n_waiting] = state
-                n_waiting += 1
-            pair = at_pair[state]
-            if pair == system.first_pair[state + 1]:
-                if lowest[state] == rank[state]:
-                    while component[state] < 0:
-                        n_waiting -= 1
-                        component[waiting[n_waiting]] = found
-                    found += 1
-                depth -= 1
-            elif not allowed[pair] or at_outcome[state] == system.first_outcome[pair + 1]:
-                at_pair[state], at_outcome[state] = pair + 1, system.first_outcome[pair + 1]
-            else:
-                successor = system.successors[at_outcome[state]]
-                if rank[successor] == 0:
-                    depth += 1
-                    path[depth] = successor
-                    continue
-                if component[successor] < 0:
-                    lowest[state] = min(lowest[state], lowest[successor])
-                at_outcome[state] += 1
-    return component
+                waiting += 1
+                order[size - waiting], rank[state], lowest[depth] = state, waiting, waiting
+                resume[depth] = first_outcome[first_pair[state]]
+            outcome, stop, low = np.uint64(resume[depth]), first_outcome[first_pair[state + 1]], lowest[depth]
+            while outcome < stop and rank[successors[outcome]] != 0:
+                low = min(low, rank[successors[outcome]])
+                outcome += np.uint64(1)
+            if rank[state] - low > longest:
+                return component[:0], order[:0]
+            if outcome < stop:
+                resume[depth], lowest[depth], path[depth + 1] = outcome, low, successors[outcome]
+                depth += 1
+                continue
+            depth -= 1
+            if low < rank[state]:
+                lowest[depth] = min(lowest[depth], low)
+                continue
+            while waiting >= low:
+                order[placed] = member = order[size - waiting]
+                component[member], rank[member] = found, NO_PAIR
+                waiting, placed = waiting - 1, placed + 1
+            found += 1
+    return component, order
 
 
 def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch) -> tuple[Ints, Flags]:
@@ -96,10 +103,10 @@ def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch)
     Returns each state's set, counted from 0, or -1; and the pairs that stay within their set.
     """
     inside, dropped = allowed.copy(), True
-    component = np.zeros(system.size, np.int64)
+    component = np.zeros(system.size, np.uint32)
     while dropped and inside.any():
         watch.tick()
-        component = components(system, inside)
+        component = components(restricted(system, np.flatnonzero(inside).astype(np.uint32)), system.size)[0]
         dropped = _drop_crossing(system, component, inside)
         _drop_doomed(system, inflow, inside, np.zeros(system.size, np.bool_))
     members = np.zeros(system.size, np.bool_)
@@ -109,8 +116,8 @@ def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch)
     return numbers, inside
 
 
-@kernel
-def _drop_crossing(system: System, component: Ints, allowed: Flags) -> bool:
+@bare_kernel
+def _drop_crossing(system: System, component: Indices, allowed: Flags) -> bool:
     dropped = False
     for state in range(len(component)):
         for pair in pairs_of(system, state):

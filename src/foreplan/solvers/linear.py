@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foreplan.solvers.backup import back_up
-from foreplan.solvers.system import NO_PAIR, System, chain_of, outcomes_of, prefetch_outcomes
+from foreplan.solvers.policy_chain import Chain
+from foreplan.solvers.system import NO_PAIR, System, outcomes_of, prefetch_outcomes
 from foreplan.support.arrays import Floats, Indices
-from foreplan.support.compiled import inlined, kernel, prefetch
+from foreplan.support.compiled import bare_kernel, inlined, prefetch
 from foreplan.support.watch import Watch
 
 _RELAXATION = 0.85  # the share of the dropped fill-in that goes to the diagonal; 1 diverges on queues
@@ -34,87 +35,129 @@ class Evaluator:
 
     def __init__(self, system: System, order: Indices, watch: Watch, relaxation: float = _RELAXATION) -> None:
         """Rows that sum to over 1, as in a chain turned round, need `relaxation` 0 for positive pivots."""
-        self._system, self._base, self._watch, self._relaxation = system, order, watch, relaxation
-        self.order = order  # of the last policy's flow
-        self._vectors = np.empty((6, system.size))
-        self._budget = 100 + int(math.sqrt(system.size))
+        self._relaxation = relaxation
+        self._system, self._base, self._watch, size = system, order, watch, system.size
+        self._last, self._main = np.full(size, NO_PAIR), np.arange(size, dtype=np.uint32)
+        self._order, self._position = np.empty(size, np.uint32), np.empty(size, np.uint32)
+        self._entries = 0
+        bounds = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
+        self._factors = _Factors(*bounds, np.empty(0, np.uint32), np.empty(0), np.empty(size))
+        self._residual, self._vectors = np.empty(size), np.empty(size)
+        self._budget = 100 + int(math.sqrt(size))
 
-    def improve(self, values: Floats, chosen: Indices, enough: float, ideal: float) -> bool:
-        """Shrink the policy's residual by the factor `enough`, or `ideal` if that comes cheaply.
+    def order_by(self, values: Floats) -> None:
+        """Where the graph suggests no order, states of like value tend to be neighbours, as in stock or wear."""
+        self._base = np.argsort(-values).astype(np.uint32)
+
+    def improve(self, values: Floats, chosen: Indices, ideal: float, *, rough: bool = False) -> bool:
+        """Shrink the policy's residual by the factor `ideal`; if `rough`, only as far as comes cheaply.
 
         Works in place. Returns whether it succeeded; if it got nowhere, the values are as they were.
         """
-        system, vectors = self._system, self._vectors
-        self.order, position, entries = _flow_order(system, chosen, self._base)
-        factors = _factorise(
-            system, chosen, self.order, position, entries, values, vectors[1], vectors[2], self._relaxation
+        system, core = self._system, self._factorise(values, chosen)
+        # No row past the core has an upper entry, or is named by one, so substitution alone solves those.
+        if len(self._vectors) < 5 * core:
+            self._vectors = np.empty(0)  # let go first
+            self._vectors = np.empty(5 * min(2 * core, system.size))
+        residual, vectors, scalars = (
+            self._residual[:core],
+            self._vectors[: 5 * core].reshape(5, core),
+            np.zeros(3),
         )
-        scalars = _start(factors, vectors)
-        if scalars[0] == 0:
-            return True
-        batch = max(3, 2_000_000 // (entries + 4 * system.size))
-        steps, shrunk = 0, 1.0
+        _start(self._factors, residual, vectors, scalars)
+        rough = rough and ideal < 1e-3 and core > system.size / 8
+        batch = 3 if core > 2_000 else 10
+        steps, shrunk, enough = 0, float(scalars[0] != 0), 0.02 if rough else ideal
         while enough < shrunk < 1e8 and steps < self._budget:
-            shrunk = _iterate(factors, vectors, scalars, min(batch, self._budget), enough, ideal)
-            steps += batch
             self._watch.tick()
+            shrunk = _iterate(self._factors, residual, vectors, scalars, batch, enough)
+            steps += batch
+            if rough and steps >= 6:
+                enough = 0.2  # steps now cost more than a new policy
         if not shrunk <= enough:
             self._budget = min(2 * self._budget, 20_000)
             if system.size <= _LARGEST_DIRECT:
                 return _solve_directly(system, values, chosen)
         if shrunk < 1:
-            _add_correction(factors, vectors, scalars[0], self.order, values)
+            _add_correction(self._factors, vectors[0], scalars[0], self._residual, self._order, values)
         return shrunk <= enough
 
+    def _factorise(self, values: Floats, chosen: Indices) -> int:
+        self._entries += _find_main_successors(self._system, chosen, self._last, self._main)
+        _order_by_flow(self._base, self._main, self._order, self._position)
+        if self._entries > len(self._factors.weights):
+            room = min(self._entries + self._entries // 8, len(self._system.successors))
+            self._factors = self._factors._replace(columns=np.empty(room, np.uint32), weights=np.empty(room))
+        spare = self._vectors[: self._system.size]
+        return _factorise(
+            self._system,
+            chosen,
+            self._order,
+            self._position,
+            values,
+            self._factors,
+            self._residual,
+            spare,
+            self._relaxation,
+        )
 
-@kernel
-def _flow_order(system: System, chosen: Indices, base: Indices) -> tuple[Indices, Indices, int]:
-    """The base order, with each state moved behind the successor that it mostly goes to, if it has one.
 
-    Also each state's position, and the number of outcomes of the chosen pairs.
-    """
-    size, entries = len(base), 0
-    main = np.empty(size, np.uint32)
-    for state in range(size):
-        prefetch_outcomes(system, chosen[min(state + 12, size - 1)])
+@bare_kernel
+def _find_main_successors(system: System, chosen: Indices, last: Indices, main: Indices) -> int:
+    """Update where each state nearly always goes, or itself. Returns the change in the number of outcomes."""
+    added = np.int64(0)
+    for state, pair in enumerate(chosen):
+        if pair == last[state]:
+            continue
+        prefetch_outcomes(system, chosen[min(state + 8, len(chosen) - 1)])
+        if last[state] != NO_PAIR:
+            added -= np.int64(system.first_outcome[last[state] + 1] - system.first_outcome[last[state]])
         target, likeliest, leaving = np.uint32(state), 0.0, 0.0
-        if chosen[state] != NO_PAIR:
-            for outcome in outcomes_of(system, chosen[state]):
-                successor = system.successors[outcome]
-                probability = system.probabilities[outcome] * (successor != state)
-                target = successor if probability > likeliest else target
-                likeliest, leaving, entries = max(likeliest, probability), leaving + probability, entries + 1
-        main[state] = target if likeliest > 0.55 * leaving else state
-    order, position, count = np.empty(size, np.uint32), np.full(size, NO_PAIR), 0
-    for state in base:
+        for outcome in outcomes_of(system, pair):
+            successor = system.successors[outcome]
+            probability = system.probabilities[outcome] * (successor != state)
+            target = successor if probability > likeliest else target
+            likeliest, leaving, added = max(likeliest, probability), leaving + probability, added + 1
+        main[state], last[state] = target if likeliest > 0.77 * leaving else state, pair
+    return int(added)
+
+
+@bare_kernel
+def _order_by_flow(base: Indices, main: Indices, order: Indices, position: Indices) -> None:
+    """The base order, with each state moved behind its main successor."""
+    size, count = len(base), 0
+    for state in range(size):
+        position[state] = NO_PAIR
+    for ahead, state in enumerate(base):
+        prefetch(position, main[base[min(ahead + 8, size - 1)]])
         top = size  # the path waits at the end of `order`, which is still free
         while position[state] == NO_PAIR:
             top -= 1
-            order[top], position[state], state = state, 0, main[state]
-        for waiting in range(top, size):
-            order[count], position[order[waiting]] = order[waiting], count
-            count += 1
-    return order, position, entries
+            order[np.uint64(top)], position[state], state = state, 0, main[state]
+        while top < size:
+            order[np.uint64(count)] = waiting = order[np.uint64(top)]
+            position[waiting], count, top = count, count + 1, top + 1
 
 
-@kernel
+@bare_kernel
 def _factorise(
     system: System,
     chosen: Indices,
     order: Indices,
     position: Indices,
-    entries: int,
     values: Floats,
+    factors: _Factors,
     residual: Floats,
     upper_sums: Floats,
     relaxation: float,
-) -> _Factors:
-    """Modified incomplete LU that changes only the diagonal. Fills `residual`, divided by the pivots."""
-    size = len(order)
-    first_lower, last_upper = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
-    columns, weights, diagonal = np.empty(entries, np.uint32), np.empty(entries), np.empty(size)
-    first_lower[0], last_upper[0] = 0, entries
-    lower, upper, one = np.uint64(0), np.uint64(entries), np.uint64(1)
+) -> int:
+    """Modified incomplete LU that changes only the diagonal. Fills `residual`, divided by the pivots.
+
+    Returns the number of leading rows and columns that hold all the upper entries.
+    """
+    first_lower, last_upper, columns, weights, diagonal = factors
+    lower, upper, one, size, core = np.uint64(0), np.uint64(len(columns)), np.uint64(1), len(order), 0
+    first_lower[0], last_upper[0] = lower, upper
     for row in range(size):
         if row + 18 < size:
             prefetch(chosen, order[row + 18])
@@ -122,6 +165,7 @@ def _factorise(
             prefetch(system.rewards, chosen[order[row + 12]])
             prefetch_outcomes(system, chosen[order[row + 6]])
         pair, gain, own, fill, upper_sum = chosen[order[row]], -values[order[row]], 1.0, 0.0, 0.0
+        lower_start, upper_start = lower, upper
         if pair != NO_PAIR:
             gain += system.rewards[pair]
             for outcome in outcomes_of(system, pair):
@@ -129,30 +173,40 @@ def _factorise(
                     system.successors[outcome],
                     system.discount * system.probabilities[outcome],
                 )
-                gain += weight * values[successor]
-                column = position[successor]
+                column, gain = position[successor], gain + weight * values[successor]
                 if column < row:
-                    columns[lower], weights[lower], back = column, weight, 0.0
+                    columns[lower], weights[lower] = column, weight
                     lower += one
-                    first, last = np.uint64(last_upper[column + 1]), np.uint64(last_upper[column])
-                    while first < last and last - first <= 8:  # searching a long row would cost too much
-                        back += weights[first] * (columns[first] == row)
-                        first += one
-                    fill += weight * (back + relaxation * (upper_sums[column] - back))
+                    fill += weight * _fill_in(factors, upper_sums, relaxation, column, row)
                 elif column > row:
                     upper -= one
-                    columns[upper], weights[upper] = column, weight
+                    columns[upper], weights[upper], core = column, weight, max(core, column + 1)
                     upper_sum += weight
                 else:
                     own -= weight
-        scale = 1 / (own - fill)
-        for entry in range(np.uint64(first_lower[row]), lower):
-            weights[entry] *= scale
-        for entry in range(upper, np.uint64(last_upper[row])):
-            weights[entry] *= scale
+        scale = 1 / (own - fill if row < core else own)
         first_lower[row + 1], last_upper[row + 1] = lower, upper
         upper_sums[row], diagonal[row], residual[row] = upper_sum * scale, own * scale - 2, gain * scale
-    return _Factors(first_lower, last_upper, columns, weights, diagonal)
+        while lower_start < lower:
+            weights[lower_start] *= scale
+            lower_start += one
+        while upper_start > upper:
+            upper_start -= one
+            weights[upper_start] *= scale
+    return core
+
+
+@inlined
+def _fill_in(factors: _Factors, upper_sums: Floats, relaxation: float, column: int, row: int) -> float:
+    """The upper entries of row `column`, as far as they go to the pivot of `row`.
+
+    One that leads straight back counts in full, which makes a birth-death chain exact.
+    """
+    entry = np.uint64(factors.last_upper[np.uint64(column + 1)])
+    back = (entry < factors.last_upper[column]) & (
+        factors.columns[min(entry, np.uint64(len(factors.columns) - 1))] == row
+    )
+    return relaxation * upper_sums[column] + (1 - relaxation) * (factors.weights[entry] if back else 0.0)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -164,7 +218,7 @@ def _plus_entries(factors: _Factors, total: float, first: int, last: int, vector
     return total
 
 
-@kernel
+@bare_kernel
 def _solve_upper(factors: _Factors, given: Floats, found: Floats) -> None:
     for step in range(len(given)):
         row, bounds = np.uint64(len(given) - 1 - step), factors.last_upper
@@ -174,10 +228,10 @@ def _solve_upper(factors: _Factors, given: Floats, found: Floats) -> None:
 @inlined
 def _shadow(row: int) -> float:
     """A fixed irregular vector to test against. It needs no memory, and no model shares its pattern."""
-    return ((row * 2654435761) & 0xFFFF) * (1 / 65536) - 0.25
+    return ((row * 2654435761) & 0xFFFF) * (1 / 65536) - 0.5
 
 
-@kernel
+@bare_kernel
 def _multiply(factors: _Factors, given: Floats, spare: Floats, product: Floats) -> tuple[float, float, float]:
     """By the preconditioned matrix, at the cost of one pass (Eisenstat).
 
@@ -196,13 +250,12 @@ def _multiply(factors: _Factors, given: Floats, spare: Floats, product: Floats) 
     return with_shadow, with_given, square
 
 
-@kernel
-def _start(factors: _Factors, vectors: Floats) -> Floats:
-    """Returns the residual's scale, and then its square and its product with the shadow, after scaling."""
-    solution, residual, direction = vectors[0], vectors[1], vectors[2]
+@bare_kernel
+def _start(factors: _Factors, residual: Floats, vectors: Floats, scalars: Floats) -> None:
+    """Sets `scalars` to the residual's scale, and then its scaled square and product with the shadow."""
+    solution, direction, bounds = vectors[0], vectors[1], factors.first_lower
     scale = square = rho = 0.0
     for row in range(len(residual)):
-        bounds = factors.first_lower
         residual[row] = _plus_entries(factors, residual[row], bounds[row], bounds[row + 1], residual)
         scale = max(scale, abs(residual[row]))
     shrink = 1 / scale
@@ -210,12 +263,10 @@ def _start(factors: _Factors, vectors: Floats) -> Floats:
         solution[row] = 0.0
         direction[row] = residual[row] = value = residual[row] * shrink
         square, rho = square + value * value, rho + value * _shadow(row)
-    scalars = np.empty(3)
     scalars[0], scalars[1], scalars[2] = scale, square, rho
-    return scalars
 
 
-@kernel
+@bare_kernel
 def _step(
     solution: Floats, residual: Floats, size: float, move: Floats, effect: Floats
 ) -> tuple[float, float]:
@@ -227,45 +278,52 @@ def _step(
     return square, rho
 
 
-@kernel
+@bare_kernel
 def _iterate(
-    factors: _Factors, vectors: Floats, scalars: Floats, steps: int, enough: float, ideal: float
+    factors: _Factors, residual: Floats, vectors: Floats, scalars: Floats, steps: int, enough: float
 ) -> float:
     """Up to `steps` steps of BiCGSTAB. Returns the residual as a share of the first; NaN on a breakdown."""
-    solution, residual, direction = vectors[0], vectors[1], vectors[2]
-    moved, turned, spare = vectors[3], vectors[4], vectors[5]
+    solution, direction, moved, turned, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     shrunk = 1.0
-    for step in range(steps):
-        goal = ideal if step < 1 else enough
+    for _ in range(steps):
         alpha = scalars[2] / _multiply(factors, direction, spare, moved)[0]
         shrunk = math.sqrt(_step(solution, residual, alpha, direction, moved)[0] / scalars[1])
-        if not shrunk > goal:
+        if not shrunk > enough:
             break
-        _, along, square = _multiply(factors, residual, spare, turned)
+        along, square = _multiply(factors, residual, spare, turned)[1:]
         omega = along / square
         square, rho = _step(solution, residual, omega, residual, turned)
         shrunk = math.sqrt(square / scalars[1])
-        if not shrunk > goal:
-            break
         beta, scalars[2] = rho / scalars[2] * alpha / omega, rho
         for row in range(len(direction)):
             direction[row] = residual[row] + beta * (direction[row] - omega * moved[row])
+        if not shrunk > enough:
+            break
     return shrunk
 
 
-@kernel
-def _add_correction(factors: _Factors, vectors: Floats, scale: float, order: Indices, values: Floats) -> None:
-    correction = vectors[5]
-    _solve_upper(factors, vectors[0], correction)
+@bare_kernel
+def _add_correction(
+    factors: _Factors, solution: Floats, scale: float, correction: Floats, order: Indices, values: Floats
+) -> None:
+    """Past the core, `correction` still holds the residual."""
+    _solve_upper(factors, solution, correction)
+    bounds = factors.first_lower
     for row, state in enumerate(order):
-        values[state] += scale * correction[row]
+        if row < len(solution):
+            correction[row] *= scale
+        else:
+            correction[row] = _plus_entries(
+                factors, correction[row], bounds[row], bounds[row + 1], correction
+            )
+        values[state] += correction[row]
 
 
 def _solve_directly(system: System, values: Floats, chosen: Indices) -> bool:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
-    chain = chain_of(system, chosen)
+    chain = Chain(system).of(chosen)
     parts = chain.probabilities, chain.successors, chain.first_outcome[chain.first_pair]
     matrix = sparse.eye_array(chain.size) - chain.discount * sparse.csr_array(parts, shape=(chain.size,) * 2)
     try:

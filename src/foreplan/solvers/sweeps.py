@@ -2,69 +2,61 @@
 
 import numpy as np
 
-from foreplan.solvers.graph import predecessors
+from foreplan.solvers.backup import q_value
+from foreplan.solvers.graph import reversed_edges
 from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, prefetch_outcomes
 from foreplan.support.arrays import Floats, Indices
-from foreplan.support.compiled import inlined, kernel, prefetch
+from foreplan.support.compiled import bare_kernel, inlined, kernel, prefetch
 
 
-def upstream_order(system: System, values: Floats) -> tuple[Indices, bool]:
-    """States after their successors where there is no cycle, and otherwise outward from the best ones.
+def outward_order(system: System, values: Floats) -> tuple[Indices, bool, int]:
+    """The states that are never left, and then the rest by the fewest steps to the best state.
 
-    Also tells whether the best states are never left, which makes them a goal.
+    Also tells whether the best state is among the first, which makes it a goal; and how many
+    steps away the furthest state is.
     """
-    return _upstream_order(*predecessors(system, False), values)
+    bounds, states = system.first_outcome[system.first_pair], np.arange(system.size, dtype=np.uint32)
+    return _outward_order(*reversed_edges(bounds, system.successors, states, system.size), values)
 
 
 @kernel
-def _upstream_order(first: Indices, sources: Indices, values: Floats) -> tuple[Indices, bool]:
+def _outward_order(first: Indices, sources: Indices, values: Floats) -> tuple[Indices, bool, int]:
     size = len(values)
-    waiting = np.zeros(size, np.uint32)  # successors without a place
+    moves, reached = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
     for source in sources:
-        waiting[source] += 1
-    order, frontier = np.empty(size, np.uint32), np.empty(size + 1, np.uint32)
-    placed, reached = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
-    count = released = head = tail = unreached = 0
-    peak, top = 0, -np.inf
+        moves[source] = True
+    order, peak, top = np.empty(size + 1, np.uint32), 0, -np.inf
     for state in range(size):
-        if waiting[state] == 0:
-            order[count], placed[state] = state, True
-            count += 1
         if first[state] < first[state + 1] and values[state] > top:
             peak, top = state, values[state]
-    for state in order[:count]:
-        if values[state] >= top and first[state] < first[state + 1]:
-            frontier[tail], reached[state] = state, True
-            tail += 1
-    has_goal = tail > 0
-    while count < size:
-        if released < count:
-            state = order[released]
-            released += 1
-            for entry in range(np.uint64(first[state]), np.uint64(first[state + 1])):
-                source = sources[entry]
-                waiting[source] -= 1
-                if waiting[source] == 0 and not placed[source]:
-                    order[count], placed[source] = source, True
-                    count += 1
-            continue
-        if head == tail:
+    count = 0
+    for state in range(size):
+        if not moves[state]:
+            order[count], reached[state] = state, True
+            count += 1
+    n_fixed, has_goal, unreached = count, not moves[peak], 0
+    for state in order[:n_fixed]:
+        has_goal |= values[state] >= top and first[state] < first[state + 1]
+    if not has_goal:
+        order[count], reached[peak] = peak, True
+        count += 1
+    depth, level_end = 0, count
+    for head in range(size):
+        if head == level_end:
+            depth, level_end = depth + (head < count), max(count, head + 1)
+        if head == count:
             while reached[unreached]:
                 unreached += 1
-            frontier[tail] = unreached if reached[peak] else peak
-            reached[frontier[tail]] = True
-            tail += 1
-        state = frontier[head]
-        head += 1
-        if not placed[state]:
-            order[count], placed[state] = state, True
+            order[count], reached[unreached] = unreached, True
             count += 1
+        state = order[head]
+        if head < n_fixed and not (has_goal and values[state] >= top):
+            continue
         for entry in range(np.uint64(first[state]), np.uint64(first[state + 1])):
-            source = sources[entry]
-            frontier[tail] = source
-            tail += not reached[source]
+            order[count] = source = sources[entry]
+            count += not reached[source]
             reached[source] = True
-    return order, has_goal
+    return order[:size], has_goal, depth
 
 
 @inlined
@@ -79,53 +71,82 @@ def _look_ahead(system: System, order: Indices, position: int) -> None:
 
 
 @kernel
-def first_guess(system: System, order: Indices) -> Floats:
+def first_guess(system: System, order: Indices) -> tuple[Floats, Indices]:
     """Values as if each step to a state later in the order stayed in place. Near a goal that is close."""
-    values, later = np.zeros(len(order)), np.ones(len(order))
+    values, later, chosen = np.zeros(len(order)), np.ones(len(order)), np.full(len(order), NO_PAIR)
     for position, state in enumerate(order):
         _look_ahead(system, order, position)
-        top = -np.inf
+        top, choice = -np.inf, NO_PAIR
         for pair in pairs_of(system, state):
             expected = staying = 0.0
             for outcome in outcomes_of(system, pair):
                 expected += system.probabilities[outcome] * values[system.successors[outcome]]
                 staying += system.probabilities[outcome] * later[system.successors[outcome]]
             leaving = 1 - system.discount * staying
-            if leaving > 1e-12:
-                top = max(top, (system.rewards[pair] + system.discount * expected) / leaving)
-        values[state], later[state] = (top if top > -np.inf else 0.0), 0.0
-    return values
+            guess = (system.rewards[pair] + system.discount * expected) / leaving
+            better = (leaving > 1e-12) & (guess > top)
+            top, choice = (guess if better else top), (np.uint32(pair) if better else choice)
+        values[state], later[state], chosen[state] = (top if top > -np.inf else 0.0), 0.0, choice
+    return values, chosen
 
 
-@kernel
+@bare_kernel
 def sweep(
     system: System, order: Indices, values: Floats, chosen: Indices, margin: float
 ) -> tuple[float, int]:
-    """Back up the states in place, solving each self-loop exactly. Chosen pairs stay unless beaten.
+    """Back up the states in place. A chosen pair stays unless it is beaten by more than the margin.
 
-    Returns the largest Bellman residual that it met, and how many states changed their pair.
+    Returns the largest change of a value, and how many states changed their pair.
     """
     residual, changes = 0.0, 0
     for position, state in enumerate(order):
         _look_ahead(system, order, position)
-        old, current = values[state], chosen[state]
-        top, top_gain, kept, choice = -np.inf, -np.inf, -np.inf, NO_PAIR
+        top, kept, choice, current = -np.inf, -np.inf, NO_PAIR, chosen[state]
         for pair in pairs_of(system, state):
-            expected = staying = 0.0
-            outcome = np.uint64(system.first_outcome[pair])
-            while outcome < system.first_outcome[np.uint64(pair + 1)]:
-                successor, probability = system.successors[outcome], system.probabilities[outcome]
-                expected += probability * values[successor]
-                staying += probability * (successor == state)
-                outcome += np.uint64(1)
-            gain = system.rewards[pair] - old + system.discount * expected
-            step = gain / max(1 - system.discount * staying, 1e-17)
-            kept = step if pair == current else kept
-            choice = np.uint32(pair) if step > top else choice
-            top, top_gain = max(top, step), max(top_gain, gain)
-        if choice != NO_PAIR:
-            values[state], residual = old + top, max(residual, abs(top_gain))
-            if top > kept + margin:
-                chosen[state] = choice
-                changes += 1
+            q = q_value(system, pair, values)
+            kept = q if pair == current else kept
+            choice = np.uint32(pair) if q > top else choice
+            top = max(top, q)
+        if choice == NO_PAIR:
+            continue
+        residual = max(residual, abs(top - values[state]))
+        if top > kept + margin:
+            chosen[state], changes, leaving = choice, changes + 1, 1.0
+            # Solving the self-loop lets a change of policy run much further in one sweep.
+            for outcome in outcomes_of(system, choice):
+                leaving -= (
+                    system.discount * system.probabilities[outcome] * (system.successors[outcome] == state)
+                )
+            if 1e-9 < leaving < 1 and (top > values[state] or margin < 0):
+                top = values[state] + (top - values[state]) / leaving
+        values[state] = top
     return residual, changes
+
+
+@kernel
+def relax(system: System, values: Floats, goal: float, rounds: int) -> bool:
+    """Sweep to and fro until the residual meets the goal, all in one call. Returns whether it did.
+
+    Once each round's change is a fixed share of the one before, it jumps to their sum (Aitken).
+    """
+    size = len(values)
+    order, chosen = np.empty(2 * size, np.uint32), np.zeros(size, np.uint32)
+    before, change = np.empty(size), np.zeros(size)
+    for state in range(size):
+        order[size - 1 - state] = order[size + state] = state
+    for _ in range(rounds):
+        for state in range(size):
+            before[state] = values[state]
+        if sweep(system, order, values, chosen, -np.inf)[0] <= goal:
+            return True
+        along = square = last_square = 0.0
+        for state in range(size):
+            last, change[state] = change[state], values[state] - before[state]
+            along, last_square = along + last * change[state], last_square + last * last
+            square += change[state] * change[state]
+        share = along / last_square
+        if 0.3 < share < 0.9999 and 1 - share * along / square < 0.05 * (1 - share):
+            for state in range(size):
+                values[state] += change[state] * share / (1 - share)
+                change[state] = 0.0
+    return False

@@ -6,7 +6,7 @@ import numpy as np
 
 from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Floats, Indices
-from foreplan.support.compiled import inlined, kernel, prefetch
+from foreplan.support.compiled import bare_kernel, inlined, kernel, prefetch
 from foreplan.support.threads import in_parts
 
 ROUNDOFF = 2.0**-53
@@ -49,13 +49,13 @@ class System(NamedTuple):
 
 def system_of(mdp: MDP, discount: float) -> System:
     arrays = mdp.first_pair, mdp.first_outcome, mdp.successors
-    parts = in_parts(_survey, mdp.n_states, len(mdp.successors) // 8, *arrays)
-    widest, ends = map(max, zip(*parts, strict=True))
-    numbers = float(discount), widest, float(mdp.reward_error), ends
-    return System(*arrays, mdp.probabilities, mdp.rewards, *numbers)
+    widest, ends = 0, False
+    for part in in_parts(_survey, mdp.n_states, len(mdp.successors) // 8, *arrays):
+        widest, ends = max(widest, part[0]), ends or part[1]
+    return System(*arrays, mdp.probabilities, mdp.rewards, float(discount), widest, float(mdp.reward_error), ends)
 
 
-@kernel
+@bare_kernel
 def _survey(
     first_pair: Indices, first_outcome: Indices, successors: Indices, first: int, last: int
 ) -> tuple[int, bool]:
@@ -77,17 +77,19 @@ def pairs_of(system: System, state: int) -> range:
 
 
 @inlined
-def outcomes_of(system: System, pair: int) -> range:
+def outcomes_of(system: System, pair: int | np.uint32) -> range:
     return range(np.uint64(system.first_outcome[pair]), np.uint64(system.first_outcome[np.uint64(pair + 1)]))
 
 
 @inlined
 def prefetch_outcomes(system: System, pair: int) -> None:
     if pair != NO_PAIR:
-        outcome = system.first_outcome[pair]
-        prefetch(system.successors, outcome)
-        prefetch(system.probabilities, outcome)
-        prefetch(system.probabilities, outcome + 8)
+        first = system.first_outcome[pair]
+        prefetch(system.successors, first)
+        prefetch(system.successors, first + 12)
+        prefetch(system.probabilities, first)
+        prefetch(system.probabilities, first + 6)
+        prefetch(system.probabilities, first + 12)
 
 
 def select(system: System, pairs: Indices, first_pair: Indices, rename: Indices | None = None) -> System:
@@ -114,7 +116,7 @@ def _selected_pairs(system: System, pairs: Indices) -> tuple[Indices, Floats]:
     return first_outcome, rewards
 
 
-@kernel
+@bare_kernel
 def _copy_outcomes(
     system: System, selected: System, pairs: Indices, rename: Indices | None, first: int, last: int
 ) -> None:
@@ -131,25 +133,14 @@ def _copy_outcomes(
             target, outcome = target + np.uint64(1), outcome + np.uint64(1)
 
 
-def chain_of(system: System, chosen: Indices) -> System:
-    """The system in which each state has only its chosen pair."""
-    return select(system, *_acting(chosen))
-
-
-@kernel
-def _acting(chosen: Indices) -> tuple[Indices, Indices]:
-    pairs, first_pair = np.empty(len(chosen), np.uint32), np.empty(len(chosen) + 1, np.uint32)
-    first_pair[0] = count = 0
-    for state, pair in enumerate(chosen):
-        pairs[count] = pair
-        count += pair != NO_PAIR
-        first_pair[state + 1] = count
-    return pairs[:count], first_pair
-
-
 def restricted(system: System, pairs: Indices) -> System:
     """The system with only these pairs, given in rising order."""
     return select(system, pairs, np.searchsorted(pairs, system.first_pair).astype(np.uint32))
+
+
+def chain_of(system: System, chosen: Indices) -> System:
+    """The system in which each state has only its chosen pair."""
+    return restricted(system, chosen[chosen != NO_PAIR])
 
 
 def renumbered(system: System, order: Indices) -> System:

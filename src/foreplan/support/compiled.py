@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import caching, cgutils
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,7 +26,19 @@ def kernel(function: Function) -> Function:
     Arithmetic follows IEEE 754, which the solver's proofs rely on: dividing by zero gives
     infinity or NaN and does not raise.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function, _nrt=True)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes and returns no arrays, and so counts no references to them.
+
+    Numba's counting is atomic, and in a loop over a tuple of arrays it can take most of the time.
+    """
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Numba raises when no folder is writable; each process then compiles for itself.
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):
@@ -35,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A small step of a kernel's inner loop, compiled into its callers."""
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
 def prefetch(array: Any, index: Any) -> None:
@@ -57,7 +70,7 @@ def _llvm_prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
-@overload(prefetch, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(prefetch, jit_options={"forceinline": True, "_nrt": False})  # type: ignore[untyped-decorator]
 def _compiled_prefetch(array: Any, index: Any) -> Any:
     def hint(array: Any, index: Any) -> None:
         _llvm_prefetch(array, index)
@@ -88,6 +101,12 @@ class _Entry(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Entry
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As Numba's own, which first spends most of a second importing what only compiling needs."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, data: Any) -> None:
         for file in Path(self.cache_path).glob(self._impl.stem + "*"):
