@@ -45,10 +45,13 @@ class Policy:
     @classmethod
     def from_chosen_pairs(cls, mdp: MDP, pairs: Indices) -> "Policy":
         """The policy that takes pair `pairs[s]` in state s. Entries for terminal states are ignored."""
-        acting = ~mdp.terminal
-        first_choice = np.zeros(mdp.n_states + 1, np.uint32)
-        np.cumsum(acting, out=first_choice[1:])
-        choices = mdp.pair_actions[pairs[: mdp.n_states][acting]]
+        acting = (mdp.first_pair[1:] != mdp.first_pair[:-1]).nonzero()[0]
+        if len(acting) == mdp.n_states:
+            first_choice = np.arange(len(acting) + 1, dtype=np.uint32)
+        else:
+            first_choice = np.zeros(mdp.n_states + 1, np.uint32)
+            np.cumsum(~mdp.terminal, out=first_choice[1:])
+        choices = mdp.pair_actions.take(pairs.take(acting))
         return cls(mdp.states, mdp.actions, first_choice, choices, np.ones(len(choices)))
 
     @staticmethod

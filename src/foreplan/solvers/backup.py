@@ -21,18 +21,10 @@ class Backup:
     best: Floats  # after
     chosen: Indices  # for each state, the first pair that no later one beats by more than the margin
     low: float  # the least gain over `values` of a chosen pair
-    high: float  # the greatest gain over `values` of any pair
-    least: float  # the range of `best`; like `low` and `high`, it takes in 0 if episodes can end
-    most: float
-
-    @property
-    def spread(self) -> float:
-        return self.high - self.low
-
-    @property
-    def size(self) -> float:
-        """At least the largest value before the backup plus the largest after it."""
-        return 2 * max(-self.least, self.most) + max(-self.low, self.high)
+    high: float  # the greatest gain over `values` of any pair; both take in 0 if episodes can end
+    spread: float  # high - low
+    size: float  # at least the largest value before the backup plus the largest after it
+    target: float | None = None  # the spread that would do, once that has been worked out
 
 
 @inlined
@@ -79,7 +71,7 @@ def back_up(system: System, values: Floats, margin: float = 0.0, q: Floats | Non
             min(least, part[2]),
             max(most, part[3]),
         )
-    return Backup(values, best, chosen, low, high, least, most)
+    return Backup(values, best, chosen, low, high, high - low, 2 * max(-least, most) + max(-low, high))
 
 
 @bare_kernel

@@ -12,7 +12,7 @@ import numpy as np
 from foreplan.solvers.answer import Answer, require, reward_scale
 from foreplan.solvers.backup import Backup
 from foreplan.solvers.iteration import Iteration, Job
-from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System
+from foreplan.solvers.system import ROUNDOFF, System
 from foreplan.support.arrays import Floats
 
 _DEFAULT_SHARE = 1e-9  # of the rewards' scale
@@ -41,17 +41,19 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
     require(horizon, None)
     iteration = Iteration(system, job, goal, margin=tol / horizon / 16)
     backup = iteration.run(start)
-    require(bound(backup), job.tol, 4 * (rounding(backup) + backup.spread * horizon))
+    proven = bound(backup)
+    require(proven, job.tol, 4 * proven)
     if job.tol is None:
         # Actions that tie differ by the error of the values. A margin above that error gives each tie
         # to the first action, however the rewards are scaled or shifted.
         noise = system.rounding(backup.size + abs(offset(backup) - base / (1 - discount)))
         margin = min(horizon, 100) * tol / horizon + 4 * noise + 4 * ROUNDOFF * abs(base)
         backup = iteration.back_ups(backup.values, margin)
-        require(bound(backup), None)
-    values = backup.best + offset(backup) if not system.ends else backup.best
-    values[backup.chosen == NO_PAIR] = 0.0
-    return Answer(values, backup.chosen, bound(backup), iteration.method)
+        proven = bound(backup)
+        require(proven, None)
+    values = backup.best + offset(backup)
+    values[-1] = 0.0
+    return Answer(values, backup.chosen, proven, iteration.method)
 
 
 def _without_common_reward(system: System) -> tuple[System, float]:

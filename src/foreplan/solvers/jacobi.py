@@ -47,14 +47,13 @@ def modified_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
 def policy_iteration(pursuit: Pursuit, backup: Backup, rounds: float = math.inf) -> Backup:
     """Howard's method: evaluate the policy fully, then improve it."""
     pursuit.method, system = "policy_iteration", pursuit.system
-    evaluator = Evaluator(system, np.arange(system.size, dtype=np.uint32), pursuit.job.watch)
+    evaluator = Evaluator(system, np.arange(system.size, dtype=np.uint32), pursuit.job.watch, relaxation=0.5)
     arrival = Arrival(system) if system.discount == 1 else None
     patience, failures = Patience(32), 0
     while not pursuit.met(backup) and rounds > 0 and failures < 4:
         values = pursuit.values_of(backup)
         chosen = backup.chosen if arrival is None else arrival.mended(backup.chosen)
         share = max(pursuit.target(backup) * (1 - system.discount) / backup.spread, 1e-10)
-        evaluator.order_by(values)
         failures += not evaluator.improve(values, chosen, share)
         backup, rounds = pursuit.check(values), rounds - 1
         if patience.spent(

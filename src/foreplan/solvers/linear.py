@@ -45,10 +45,6 @@ class Evaluator:
         self._residual, self._vectors = np.empty(size), np.empty(size)
         self._budget = 100 + int(math.sqrt(size))
 
-    def order_by(self, values: Floats) -> None:
-        """Where the graph suggests no order, states of like value tend to be neighbours, as in stock or wear."""
-        self._base = np.argsort(-values).astype(np.uint32)
-
     def improve(self, values: Floats, chosen: Indices, ideal: float, *, rough: bool = False) -> bool:
         """Shrink the policy's residual by the factor `ideal`; if `rough`, only as far as comes cheaply.
 

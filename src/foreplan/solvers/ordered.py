@@ -37,21 +37,27 @@ def backward_induction(pursuit: Pursuit, backup: Backup) -> Backup:
 def ordered_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
     """Improve by sweeps outward from the best state and back again, and evaluate roughly in between."""
     pursuit.method, system, watch = "ordered_policy_iteration", pursuit.system, pursuit.job.watch
-    order, has_goal, depth = outward_order(system, back_up(system, backup.best).best)
+    prospects = back_up(system, backup.best).best
+    order, has_goal, depth = outward_order(system, prospects)
     values, places = pursuit.values_of(backup), None
     watch.tick()
-    # Where all states are a few steps apart, no order helps, and sweeps are cheapest as stored.
+    # Where all states are a few steps apart, distance says nothing. States of like value may still be
+    # neighbours, as in stock or wear; failing that, sweeps are cheapest in the stored order.
     tangled = not has_goal and depth < 2 * math.log2(system.size)
+    thick = len(system.successors) >= 6 * system.size
     if tangled:
-        order = np.arange(system.size, dtype=np.uint32)
-    elif len(system.successors) >= 6 * system.size > 50_000:
+        order = (np.argsort(-prospects) if thick else np.arange(system.size)).astype(np.uint32)
+    if thick and system.size > 8_000:
         # A copy in this order is far kinder to the cache. Thinner models have no memory to spare for it.
         places, values, system = order, values[order], renumbered(system, order)
         order = np.arange(system.size, dtype=np.uint32)
     chosen, goal = np.full(system.size, NO_PAIR), pursuit.goal(backup)
     if has_goal and pursuit.fresh:
         values, chosen = first_guess(system, order)
-    evaluator, patience = Evaluator(system, order, watch), Patience(32)
+    evaluator = (
+        Evaluator(system, order, watch, relaxation=0.4) if tangled else Evaluator(system, order, watch)
+    )
+    patience = Patience(32)
     arrival = Arrival(system) if system.discount == 1 else None
     mean_value, failures, rounds, outward = -math.inf, 0, 0, False
     while True:
@@ -71,8 +77,6 @@ def ordered_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
             goal = min(pursuit.goal(backup), residual / 2)
         if arrival is not None:
             chosen = arrival.mended(chosen)
-        if tangled and rounds in (1, 3) and len(system.successors) > 2 * len(system.rewards):
-            evaluator.order_by(values)
         ideal = max(max(goal, noise) / residual / 8, 1e-10)
         failures += not evaluator.improve(values, chosen, ideal, rough=changes > 0)
         mean_value = values.mean()

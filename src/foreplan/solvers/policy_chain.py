@@ -18,7 +18,10 @@ class Chain:
         first_pair, first_outcome = _layout(system)
         count = int(first_outcome[-1])
         outcomes, rewards = (np.empty(count, np.uint32), np.empty(count)), np.empty(len(first_outcome) - 1)
-        self._system, self._chain = system, System(first_pair, first_outcome, outcomes[0], outcomes[1], rewards, *system[5:])
+        self._system, self._chain = (
+            system,
+            System(first_pair, first_outcome, outcomes[0], outcomes[1], rewards, *system[5:]),
+        )
         self._last = np.full(system.size, NO_PAIR)
 
     def of(self, chosen: Indices) -> System:

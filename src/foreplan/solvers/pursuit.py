@@ -49,7 +49,11 @@ class Pursuit:
 
     def target(self, backup: Backup) -> float:
         """The goal, or what rounding allows if that is more."""
-        return max(self.goal(backup), self.noise(backup.size)) if backup.spread < math.inf else 0.0
+        if backup.target is None:
+            backup.target = (
+                max(self.goal(backup), self.noise(backup.size)) if backup.spread < math.inf else 0.0
+            )
+        return backup.target
 
     def met(self, backup: Backup) -> bool:
         return backup.spread <= self.target(backup)

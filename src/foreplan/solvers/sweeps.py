@@ -62,7 +62,7 @@ def _outward_order(first: Indices, sources: Indices, values: Floats) -> tuple[In
 @inlined
 def _look_ahead(system: System, order: Indices, position: int) -> None:
     """Fetch, in three stages, what the states a little further on will need."""
-    if position + 18 < len(order):
+    if position + 18 < len(order) > 8_000:
         prefetch(system.first_pair, order[position + 18])
         pair = system.first_pair[order[position + 12]]
         prefetch(system.first_outcome, pair)
@@ -145,7 +145,7 @@ def relax(system: System, values: Floats, goal: float, rounds: int) -> bool:
             along, last_square = along + last * change[state], last_square + last * last
             square += change[state] * change[state]
         share = along / last_square
-        if 0.3 < share < 0.9999 and 1 - share * along / square < 0.05 * (1 - share):
+        if 0.3 < share < 0.9999 and 1 - share * along / square < 0.3 * (1 - share):
             for state in range(size):
                 values[state] += change[state] * share / (1 - share)
                 change[state] = 0.0

@@ -52,7 +52,9 @@ def system_of(mdp: MDP, discount: float) -> System:
     widest, ends = 0, False
     for part in in_parts(_survey, mdp.n_states, len(mdp.successors) // 8, *arrays):
         widest, ends = max(widest, part[0]), ends or part[1]
-    return System(*arrays, mdp.probabilities, mdp.rewards, float(discount), widest, float(mdp.reward_error), ends)
+    return System(
+        *arrays, mdp.probabilities, mdp.rewards, float(discount), widest, float(mdp.reward_error), ends
+    )
 
 
 @bare_kernel

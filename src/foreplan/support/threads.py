@@ -28,9 +28,9 @@ if hasattr(os, "register_at_fork"):
 
 def in_parts(function: Callable[..., Result], size: int, work: int, *arguments: Any) -> list[Result]:
     """`function(*arguments, first, last)` over parts of `range(size)`, which take `work` steps in all."""
-    workers = max(1, min(_WORKERS, work // _LEAST_WORK))
-    if workers == 1 and work <= _MOST_WORK:
+    if work < 2 * _LEAST_WORK:
         return [function(*arguments, 0, size)]
+    workers = min(_WORKERS, work // _LEAST_WORK)
     count = workers * (1 + work // (workers * _MOST_WORK))
     parts = list(pairwise(size * part // count for part in range(count + 1)))
     results = []
