@@ -14,3 +14,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data sets in ../shared are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def icu_sepsis():
+    """The arrays of the ICU-Sepsis model, where its package is installed."""
+    from importlib import metadata
+
+    import numpy as np
+
+    try:
+        package = metadata.distribution("icu-sepsis")
+    except metadata.PackageNotFoundError:
+        pytest.skip("needs `pip install --no-deps icu-sepsis`")
+    return np.load(package.locate_file("icu_sepsis/envs/assets/dynamics.npz"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foreplan.solvers.system import System
+from foreplan.solvers.system import ROUNDOFF, System
 from foreplan.support.arrays import Floats, Indices
 from foreplan.support.errors import ToleranceError
 
@@ -24,8 +24,8 @@ def require(bound: float, tol: float | None, reachable: float | None = None) -> 
     """Raise unless the bound is finite and within the tolerance. NaN does not pass."""
     if not 0 <= bound < math.inf:
         raise ToleranceError(
-            "no error bound can be proven in double precision: the values are too large, or episodes last "
-            "so long that rounding swamps them; scale the rewards down, or use a smaller discount"
+            "no error bound can be proven in double precision, whatever the tolerance: episodes last so "
+            "long that rounding swamps the values (use a smaller discount), or the values are too large"
         )
     if tol is not None and not bound <= tol:
         reachable = float(f"{1.06 * max(bound, reachable or 0.0):.1e}")
@@ -36,10 +36,18 @@ def require(bound: float, tol: float | None, reachable: float | None = None) -> 
         )
 
 
+def widest_margin(system: System) -> float:
+    """The most by which actions may differ and count as tied. Huge values must not blur small choices."""
+    return 1e-3 * reward_scale(system)
+
+
 def reward_scale(system: System) -> float:
     """About the span of the rewards, but not swollen by a few huge penalties."""
     rewards = system.rewards
+    if len(rewards) == 0:
+        return 0.0
     ends = [rewards.min(), rewards.max(), 0.0 if system.ends else rewards[0]]
-    gaps = np.diff(np.sort(np.concatenate([ends, rewards[:: len(rewards) // 500 | 1]])))
-    gaps = np.sort(gaps[gaps > 0])
+    sample = np.sort(np.concatenate([ends, rewards[:: len(rewards) // 500 | 1]]))
+    gaps = np.diff(sample)
+    gaps = np.sort(gaps[gaps > 64 * ROUNDOFF * np.abs(sample[1:])])
     return float(min(gaps[(len(gaps) - 1) // 2] * len(gaps), gaps.sum())) if len(gaps) else 0.0

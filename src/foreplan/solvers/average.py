@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foreplan.solvers.answer import Answer, require, reward_scale
+from foreplan.solvers.arriving import solve_arriving
 from foreplan.solvers.backup import q_values
 from foreplan.solvers.chains import recurrent_classes
 from foreplan.solvers.graph import Inflow, components, end_components, inflow_of
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.loops import Gains, best_gains, fold
 from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, chain_of, restricted
-from foreplan.solvers.total import solve_arriving
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.errors import ToleranceError
 
@@ -130,7 +130,7 @@ def _settle(system: System, loops: _Loops, job: Job, width: float) -> tuple[Floa
 
 def _choose_stay(system: System, inflow: Inflow, loops: _Loops, stay_rewards: Floats, job: Job) -> Answer:
     """The best total, where moving within a component is free and staying in it pays once."""
-    folded = fold(system, inflow, loops.component, loops.inside, stay_rewards)
+    folded = fold(system, inflow.owners, loops.component, loops.inside, stay_rewards)
     answer = solve_arriving(folded.system._replace(ends=True), job)
     chosen = folded.unfold(system, inflow, loops.inside, answer.chosen, loops.gains.chosen)
     return replace(answer, values=answer.values[folded.rename], chosen=chosen)

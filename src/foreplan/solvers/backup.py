@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -116,10 +115,13 @@ class Backups:
         pairs = len(system.rewards)
         self._worthwhile = pairs >= 3 * system.size and len(system.successors) >= max(8 * pairs, 50_000)
         self._last: Backup | None = None
+        self._chain: Chain | None = None
 
-    @cached_property
     def chain(self) -> Chain:
-        return Chain(self._system)
+        """Kept only where the backups use it too."""
+        chain = self._chain or Chain(self._system)
+        self._chain = chain if self._worthwhile else None
+        return chain
 
     def from_zero(self, margin: float) -> Backup:
         """The backup of all zeros, for which no outcome need be read."""
@@ -139,7 +141,7 @@ class Backups:
         if last is None or not math.isfinite(rise):
             self._ceilings = q_values(system, values)
         else:
-            known = back_up(self.chain.of(last.chosen), values).best
+            known = back_up(self.chain().of(last.chosen), values).best
             arguments = system, values, 2 * margin, last.chosen, known, rise, self._ceilings
             in_parts(_refresh, system.size, len(system.successors), *arguments)
         self._last = back_up(system, values, margin, self._ceilings)

@@ -140,8 +140,8 @@ def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tup
 def _require(error: float) -> None:
     if not error <= _ACCURACY:
         raise ToleranceError(
-            f"the policy's visits cannot be computed to {_ACCURACY:g} in double precision, because it takes "
-            "too long to end or to mix; use a smaller discount or a horizon, or sample episodes"
+            f"where the policy goes cannot be computed to {_ACCURACY:g} in double precision, because it "
+            "takes too long to end or to mix; sample episodes instead"
         )
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from foreplan.solvers.answer import Answer, require, reward_scale
+from foreplan.solvers.answer import Answer, require, reward_scale, widest_margin
 from foreplan.solvers.backup import Backup
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.system import ROUNDOFF, System
@@ -47,8 +47,10 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
         # Actions that tie differ by the error of the values. A margin above that error gives each tie
         # to the first action, however the rewards are scaled or shifted.
         noise = system.rounding(backup.size + abs(offset(backup) - base / (1 - discount)))
-        margin = min(horizon, 100) * tol / horizon + 4 * noise + 4 * ROUNDOFF * abs(base)
-        backup = iteration.back_ups(backup.values, margin)
+        if base and np.fmod(system.rewards, 1024 * math.ulp(base)).any():  # rewards that were rounded
+            noise += ROUNDOFF * abs(base)
+        margin = min(horizon, 100) * tol / horizon + 4 * noise
+        backup = iteration.back_ups(backup.values, min(margin, widest_margin(system)))
         proven = bound(backup)
         require(proven, None)
     values = backup.best + offset(backup)
@@ -58,11 +60,16 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
 
 def _without_common_reward(system: System) -> tuple[System, float]:
     """Take off a reward that dwarfs the differences, where no episode ends and so every policy earns it."""
-    rewards, base = system.rewards, float(system.rewards[0])
-    if system.ends or base == 0 or np.abs(rewards[:: len(rewards) // 50 + 1] - base).max() > abs(base) / 16:
+    rewards = system.rewards
+    if system.ends or rewards[0] == 0:
         return system, 0.0
-    if max(rewards.max() - base, base - rewards.min()) > abs(base) / 16:
+    # A sample's top quarter decides, so that huge penalties on some actions do not.
+    sample = sorted(rewards[:: len(rewards) // 30 + 1].tolist())
+    base = sample[-1]
+    if base - sample[len(sample) * 3 // 4 - 1] >= abs(base) / 1000:
         return system, 0.0
-    # Numbers this close subtract exactly, but they keep the error that they were stored with.
-    error = system.reward_error + (2 * system.widest + 5) * ROUNDOFF * abs(base) * 17 / 16
+    if np.abs(np.maximum.reduceat(rewards, system.first_pair[:-2]) - base).max() > abs(base) / 16:
+        return system, 0.0
+    # The rewards keep the error that they were stored with.
+    error = system.reward_error + (2 * system.widest + 6) * ROUNDOFF * abs(base)
     return system._replace(rewards=rewards - base, reward_error=error), base

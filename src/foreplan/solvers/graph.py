@@ -6,12 +6,12 @@ import numpy as np
 
 from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, restricted
 from foreplan.support.arrays import Flags, Indices, Ints
-from foreplan.support.compiled import bare_kernel, kernel
+from foreplan.support.compiled import kernel
 from foreplan.support.watch import Watch
 
 
 class Inflow(NamedTuple):
-    """For each state t, `sources[first[t]:first[t + 1]]` are the pairs of other states that can lead to it."""
+    """For each state t, `sources[first[t]:first[t + 1]]` are other states' pairs that can lead to it."""
 
     first: Indices
     sources: Indices
@@ -27,7 +27,7 @@ def inflow_of(system: System) -> Inflow:
 def reversed_edges(
     bounds: Indices, successors: Indices, owners: Indices, size: int
 ) -> tuple[Indices, Indices]:
-    """For each state, the groups g that name it in `successors[bounds[g]:bounds[g + 1]]`, unless it owns g."""
+    """For each state, other owners' groups g that name it in `successors[bounds[g]:bounds[g + 1]]`."""
     latest, first = np.full(size, NO_PAIR), np.zeros(size + 2, np.uint32)
     distinct, ends = np.empty(len(successors) + 1, np.uint32), np.empty(len(owners), np.uint32)
     count, one = np.uint64(0), np.uint64(1)
@@ -107,7 +107,8 @@ def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch)
     while dropped and inside.any():
         watch.tick()
         component = components(restricted(system, np.flatnonzero(inside).astype(np.uint32)), system.size)[0]
-        dropped = _drop_crossing(system, component, inside)
+        crossing = inside & leaving_pairs(system, component.astype(np.int64))
+        inside, dropped = inside & ~crossing, bool(crossing.any())
         _drop_doomed(system, inflow, inside, np.zeros(system.size, np.bool_))
     members = np.zeros(system.size, np.bool_)
     members[inflow.owners[inside]] = True
@@ -116,15 +117,15 @@ def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch)
     return numbers, inside
 
 
-@bare_kernel
-def _drop_crossing(system: System, component: Indices, allowed: Flags) -> bool:
-    dropped = False
-    for state in range(len(component)):
+@kernel
+def leaving_pairs(system: System, groups: Ints) -> Flags:
+    """For each pair, whether it can lead out of its state's group."""
+    leaves = np.zeros(len(system.rewards), np.bool_)
+    for state in range(len(groups)):
         for pair in pairs_of(system, state):
             for outcome in outcomes_of(system, pair):
-                if allowed[pair] and component[system.successors[outcome]] != component[state]:
-                    allowed[pair], dropped = False, True
-    return dropped
+                leaves[pair] |= groups[system.successors[outcome]] != groups[state]
+    return leaves
 
 
 @kernel

@@ -13,7 +13,7 @@ from foreplan.core.mdp import MDP
 from foreplan.core.policy import Policy
 from foreplan.core.policy_input import pair_weights
 from foreplan.core.policy_steps import Schedule, StepPolicy
-from foreplan.solvers.answer import require
+from foreplan.solvers.answer import require, widest_margin
 from foreplan.solvers.backup import Backups, back_up_states
 from foreplan.solvers.system import ROUNDOFF, System, mixture, system_of
 from foreplan.support.arrays import Floats, Indices
@@ -37,15 +37,15 @@ class Block:
 def repeat_backups(system: System, values: Floats, steps: int, watch: Watch) -> Iterator[Block]:
     """Back up `steps` times. A later pair is chosen only if it wins by more than rounding."""
     at_once = _BLOCK_WORK // (len(system.successors) + 4 * system.size)
-    back_ups, share = Backups(system), system.rounding(1.0)
+    back_ups, share, most = Backups(system), system.rounding(1.0), widest_margin(system)
     while steps:
         watch.tick()
         if at_once > 4:  # small enough that Python's overhead counts, and threads do not
             shape = min(at_once, steps), system.size
             block = Block(np.empty(shape), np.empty(shape, np.uint32), np.empty(shape[0]))
-            _fill_block(system, values, share, block.values, block.chosen, block.sizes)
+            _fill_block(system, values, share, most, block.values, block.chosen, block.sizes)
         else:
-            backup = back_ups(values, share * max(values.max(), -values.min()))
+            backup = back_ups(values, min(share * max(values.max(), -values.min()), most))
             block = Block(backup.best[None], backup.chosen[None], np.array([backup.size]))
         require(float(block.sizes.max()), None)
         yield block
@@ -54,13 +54,15 @@ def repeat_backups(system: System, values: Floats, steps: int, watch: Watch) -> 
 
 @kernel
 def _fill_block(
-    system: System, values: Floats, share: float, rows: Floats, chosen: Indices, sizes: Floats
+    system: System, values: Floats, share: float, most: float, rows: Floats, chosen: Indices, sizes: Floats
 ) -> None:
     before = 0.0
     for value in values:
         before = max(before, abs(value))
     for step in range(len(sizes)):
-        found = back_up_states(system, values, share * before, None, rows[step], chosen[step], 0, len(values))
+        found = back_up_states(
+            system, values, min(share * before, most), None, rows[step], chosen[step], 0, len(values)
+        )
         after = max(-found[2], found[3])
         sizes[step], values, before = before + after, rows[step], after
 

@@ -24,10 +24,10 @@ def value_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
 def modified_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
     """Evaluate by plain backups of the policy's chain, for as long as that converges quickly."""
     pursuit.method, system = "modified_policy_iteration", pursuit.system
-    patience = Patience(3)
+    chains, patience = pursuit.back_ups.chain(), Patience(3)
     affordable = 12 + len(system.rewards) / system.size  # backups of the chain, to gain a factor of 30
     while not pursuit.met(backup):
-        chain = pursuit.back_ups.chain.of(backup.chosen)
+        chain = chains.of(backup.chosen)
         step = back_up(chain, backup.best)
         first, steps = step.spread, 0
         # Close to the end, stopping short would cost another backup of every pair.
@@ -50,6 +50,7 @@ def policy_iteration(pursuit: Pursuit, backup: Backup, rounds: float = math.inf)
     evaluator = Evaluator(system, np.arange(system.size, dtype=np.uint32), pursuit.job.watch, relaxation=0.5)
     arrival = Arrival(system) if system.discount == 1 else None
     patience, failures = Patience(32), 0
+    rounds = min(rounds, 100 + system.size)  # more would be creeping along policies too slow to evaluate
     while not pursuit.met(backup) and rounds > 0 and failures < 4:
         values = pursuit.values_of(backup)
         chosen = backup.chosen if arrival is None else arrival.mended(backup.chosen)

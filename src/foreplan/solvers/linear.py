@@ -12,8 +12,8 @@ from foreplan.support.arrays import Floats, Indices
 from foreplan.support.compiled import bare_kernel, inlined, prefetch
 from foreplan.support.watch import Watch
 
-_RELAXATION = 0.85  # the share of the dropped fill-in that goes to the diagonal; 1 diverges on queues
-_LARGEST_DIRECT = 3_000  # states; beyond this a complete factorisation could fill the memory
+RELAXATION = 0.85  # the share of the dropped fill-in that goes to the diagonal; 1 diverges on queues
+_LARGEST_DIRECT = 3_000  # states; beyond this a tangled model's complete factors could fill the memory
 
 
 class _Factors(NamedTuple):
@@ -33,7 +33,7 @@ class _Factors(NamedTuple):
 class Evaluator:
     """Moves values towards those of one policy after another, reusing its memory."""
 
-    def __init__(self, system: System, order: Indices, watch: Watch, relaxation: float = _RELAXATION) -> None:
+    def __init__(self, system: System, order: Indices, watch: Watch, relaxation: float = RELAXATION) -> None:
         """Rows that sum to over 1, as in a chain turned round, need `relaxation` 0 for positive pivots."""
         self._relaxation = relaxation
         self._system, self._base, self._watch, size = system, order, watch, system.size
@@ -44,12 +44,16 @@ class Evaluator:
         self._factors = _Factors(*bounds, np.empty(0, np.uint32), np.empty(0), np.empty(size))
         self._residual, self._vectors = np.empty(size), np.empty(size)
         self._budget = 100 + int(math.sqrt(size))
+        self.may_factorise = size <= _LARGEST_DIRECT  # completely, should BiCGSTAB fail
+        self._factorises = False
 
-    def improve(self, values: Floats, chosen: Indices, ideal: float, *, rough: bool = False) -> bool:
-        """Shrink the policy's residual by the factor `ideal`; if `rough`, only as far as comes cheaply.
+    def improve(self, values: Floats, chosen: Indices, ideal: float, *, rough: float = 0.0) -> bool:
+        """Shrink the policy's residual by the factor `ideal`, or only by about `rough` if that is costly.
 
         Works in place. Returns whether it succeeded; if it got nowhere, the values are as they were.
         """
+        if self._factorises:
+            return _solve_directly(self._system, values, chosen)
         system, core = self._system, self._factorise(values, chosen)
         # No row past the core has an upper entry, or is named by one, so substitution alone solves those.
         if len(self._vectors) < 5 * core:
@@ -61,18 +65,19 @@ class Evaluator:
             np.zeros(3),
         )
         _start(self._factors, residual, vectors, scalars)
-        rough = rough and ideal < 1e-3 and core > system.size / 8
+        rough = rough if ideal < rough / 20 and core > system.size / 8 else 0.0
         batch = 3 if core > 2_000 else 10
-        steps, shrunk, enough = 0, float(scalars[0] != 0), 0.02 if rough else ideal
+        steps, shrunk, enough = 0, float(scalars[0] != 0), rough or ideal
         while enough < shrunk < 1e8 and steps < self._budget:
             self._watch.tick()
             shrunk = _iterate(self._factors, residual, vectors, scalars, batch, enough)
             steps += batch
             if rough and steps >= 6:
-                enough = 0.2  # steps now cost more than a new policy
+                enough = 10 * rough  # steps now cost more than a new policy
         if not shrunk <= enough:
             self._budget = min(2 * self._budget, 20_000)
-            if system.size <= _LARGEST_DIRECT:
+            if self.may_factorise:
+                self._factorises = steps >= 100  # an early breakdown may not happen again
                 return _solve_directly(system, values, chosen)
         if shrunk < 1:
             _add_correction(self._factors, vectors[0], scalars[0], self._residual, self._order, values)

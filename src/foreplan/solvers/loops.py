@@ -88,7 +88,7 @@ class Folded:
         return np.where(at_exit, wanted, np.where(leaves, approach(whole, inflow, inside, at_exit), staying))
 
 
-def fold(system: System, inflow: Inflow, component: Ints, inside: Flags, stay_rewards: Floats) -> Folded:
+def fold(system: System, owners: Indices, component: Ints, inside: Flags, stay_rewards: Floats) -> Folded:
     """See `end_components` for the arguments. `stay_rewards` has a number for each component."""
     members, count = np.flatnonzero(component >= 0), len(stay_rewards)
     rename = np.arange(system.size, dtype=np.uint32)
@@ -106,9 +106,9 @@ def fold(system: System, inflow: Inflow, component: Ints, inside: Flags, stay_re
         ends=True,
     )
     kept = np.flatnonzero(np.append(~inside, np.ones(count, np.bool_)))
-    owners = np.append(rename[inflow.owners], leaders)[kept]
-    order = np.argsort(owners, kind="stable")
+    new_owners = np.append(rename[owners], leaders)[kept]
+    order = np.argsort(new_owners, kind="stable")
     pairs = kept[order].astype(np.uint32)
-    first_pair = np.searchsorted(owners[order], np.arange(system.size + 1)).astype(np.uint32)
+    first_pair = np.searchsorted(new_owners[order], np.arange(system.size + 1)).astype(np.uint32)
     folded = select(widened, pairs, first_pair, rename)
     return Folded(folded, rename, np.where(pairs < len(inside), pairs, NO_PAIR))

@@ -38,7 +38,8 @@ class Pursuit:
             if least > 0 or most < 0:
                 values = _shifted(values, -(least + most) / 2)
         backup = self.back_ups(values, self.margin)
-        self.report(backup.spread)
+        if not self.met(backup):
+            self.report(backup.spread)
         return backup
 
     def report(self, residual: float) -> None:
@@ -59,7 +60,7 @@ class Pursuit:
         return backup.spread <= self.target(backup)
 
     def noise(self, size: float) -> float:
-        """The usual rounding in a backup of values this large; the proven worst case is several times more."""
+        """The usual rounding in a backup of values this large; the worst case is several times more."""
         return (4 + math.sqrt(self.system.widest)) * ROUNDOFF * size
 
     def offset(self, backup: Backup) -> float:

@@ -22,6 +22,8 @@ from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 from foreplan.support.watch import Watch
 
+_NUMBER = (float, Real)  # the first is much quicker to check
+
 
 def solve(
     mdp: MDP,
@@ -77,6 +79,7 @@ def evaluate(
     table with a column `step`, needs a horizon that it covers, and is followed from its step 0.
     """
     _check(mdp, tol)
+    policy = policy.policy if isinstance(policy, Solution) else policy
     discount = check_criterion(discount, horizon, average, final_values, warm_start)
     with Watch("evaluating", time_limit=time_limit, progress=progress) as watch:
         job = Job(tol, "auto", watch)
@@ -90,7 +93,7 @@ def _check(mdp: MDP, tol: float | None) -> None:
     if not isinstance(mdp, MDP):
         hint = "use its .mdp" if hasattr(mdp, "mdp") else "build one with read_mdp or an MDP.from_ method"
         raise InputError(f"expected an MDP, not a {type(mdp).__name__}; {hint}")
-    if tol is not None and not (isinstance(tol, Real) and 0 < tol < math.inf):
+    if tol is not None and not (isinstance(tol, _NUMBER) and 0 < tol < math.inf):
         raise InputError(f"the tolerance tol must be a positive number, not {tol!r}")
 
 
@@ -113,7 +116,7 @@ def check_criterion(
     if average and not (discount is None and horizon is None):
         other = "discount" if horizon is None else "horizon"
         raise InputError(f"the average reward takes no {other}; give one criterion or the other")
-    if discount is not None and not (isinstance(discount, Real) and 0 <= discount <= 1):
+    if discount is not None and not (isinstance(discount, _NUMBER) and 0 <= discount <= 1):
         raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -145,6 +148,8 @@ def _for_ever(
 ) -> Solution:
     """Under the policy that takes each pair with the given weight, or else the best one."""
     system, start = system_of(mdp, discount), given_values.warm_values(mdp, warm_start)
+    if start is not None and abs(start).max() > 1e8 * abs(system.rewards).max():
+        start = None  # so far off that it would only bring rounding
     if weights is not None:
         system = mixture(system, weights)
     if average:

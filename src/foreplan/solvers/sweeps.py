@@ -4,7 +4,7 @@ import numpy as np
 
 from foreplan.solvers.backup import q_value
 from foreplan.solvers.graph import reversed_edges
-from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, prefetch_outcomes
+from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, outcomes_of, pairs_of, prefetch_outcomes
 from foreplan.support.arrays import Floats, Indices
 from foreplan.support.compiled import bare_kernel, inlined, kernel, prefetch
 
@@ -135,9 +135,10 @@ def relax(system: System, values: Floats, goal: float, rounds: int) -> bool:
     for state in range(size):
         order[size - 1 - state] = order[size + state] = state
     for _ in range(rounds):
+        largest = 0.0
         for state in range(size):
-            before[state] = values[state]
-        if sweep(system, order, values, chosen, -np.inf)[0] <= goal:
+            before[state], largest = values[state], max(largest, abs(values[state]))
+        if sweep(system, order, values, chosen, -np.inf)[0] <= max(goal, 4 * ROUNDOFF * largest):
             return True
         along = square = last_square = 0.0
         for state in range(size):

@@ -1,20 +1,17 @@
 """Total reward without a discount.
 
 Graph analysis folds away the loops that cost nothing, refuses those that pay, and sets aside the states
-that cannot avoid paying for ever. In what is left, every policy arrives or loses without limit. Values
-that no backup raises are then an upper bound, and values that a policy's backup does not lower are a
-lower bound on that policy. Solving with a tiny bonus, and a tiny toll, on each step gives both.
+that cannot avoid paying for ever. In what is left, every policy arrives or loses without limit.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from foreplan.solvers.answer import Answer, require
-from foreplan.solvers.backup import Backup
+from foreplan.solvers.arriving import solve_arriving
 from foreplan.solvers.graph import Inflow, approach, end_components, inflow_of, safe_pairs
-from foreplan.solvers.iteration import Iteration, Job
+from foreplan.solvers.iteration import Job
 from foreplan.solvers.loops import best_gains, fold
 from foreplan.solvers.system import NO_PAIR, System, restricted
 from foreplan.support.arrays import Floats, Indices
@@ -27,7 +24,7 @@ def solve_total(system: System, job: Job, name: Namer, start: Floats | None = No
     system = system._replace(ends=True)
     inflow = inflow_of(system)
     component, inside = end_components(system, inflow, system.rewards == 0, job.watch)
-    folded = fold(system, inflow, component, inside, np.zeros(component.max() + 1))
+    folded = fold(system, inflow.owners, component, inside, np.zeros(component.max() + 1))
     rest = folded.system
     rest_inflow = inflow if rest is system else inflow_of(rest)
     _refuse_paying_loops(rest, rest_inflow, job, name)
@@ -38,7 +35,13 @@ def solve_total(system: System, job: Job, name: Namer, start: Floats | None = No
     if start is not None:
         start = np.where(acting & np.isfinite(start), start, 0.0)
     answer = solve_arriving(core, job, start)
-    require(answer.bound, job.tol)
+    # Without a tolerance, a bound that hides the leading digits is still no answer.
+    rough = (
+        1e-4 * max(np.abs(answer.values).max(), np.abs(core.rewards).max(initial=0.0))
+        + 1e3 * system.reward_error
+        + 1e-280
+    )
+    require(answer.bound, float(f"{rough:.0e}") if job.tol is None else job.tol)
 
     doomed = ~acting & (np.diff(rest.first_pair) > 0)
     chosen = np.full(system.size, NO_PAIR)
@@ -72,7 +75,7 @@ def _refuse_paying_loops(system: System, inflow: Inflow, job: Job, name: Namer) 
             break
     worst = int(np.argmax(np.where(gains.high < 0, -np.inf, gains.low)))
     state = name(_on_loop(system, inflow, np.where(component == worst, gains.chosen, NO_PAIR), job))
-    way_out = "use a discount below 1, a horizon, or the average reward"
+    way_out = "use a discount below 1 (`solve` also takes a horizon, or the average reward)"
     if gains.low[worst] > 0:
         raise InputError(
             f"at discount 1 the total is unbounded: {state} is on a loop that pays for ever; {way_out}"
@@ -89,30 +92,3 @@ def _on_loop(system: System, inflow: Inflow, chosen: Indices, job: Job) -> int:
     taken[chosen[chosen != NO_PAIR]] = True
     recurring = end_components(system, inflow, taken, job.watch)[1]
     return int(inflow.owners[np.argmax(np.where(recurring, system.rewards, -np.inf))])
-
-
-def solve_arriving(system: System, job: Job, start: Floats | None = None) -> Answer:
-    """For a system in which some policy arrives from every state, and all others lose without limit.
-
-    The bound is as tight as rounding allows, or infinite. The toll gives ties to the quickest way.
-    """
-    if len(system.rewards) == 0:
-        return Answer(np.zeros(system.size), np.full(system.size, NO_PAIR), 0.0, "graph_analysis")
-    iteration = Iteration(system, job, lambda backup: system.rounding(backup.size) / 4)
-    plain = iteration.run(start)
-
-    def slack(backup: Backup, nudge: float) -> float:
-        return system.rounding(backup.size + 2 * abs(nudge)) + system.reward_error
-
-    def nudged(nudge: float) -> Backup | None:
-        """A backup that stays within the nudge, which makes its values a bound for the true rewards."""
-        shifted = system._replace(rewards=system.rewards + nudge)
-        backup = Iteration(shifted, job, lambda _: abs(nudge) / 4, abs(nudge) / 8).run(plain.values)
-        excess = backup.high if nudge > 0 else -backup.low
-        return backup if excess + slack(backup, nudge) <= abs(nudge) else None
-
-    nudge = 2 * (slack(plain, 0.0) + plain.spread) + 1e-290
-    if nudge < math.inf and (upper := nudged(nudge)) and (lower := nudged(-nudge)):
-        bound = float((upper.values - lower.values).max()) * (1 + 1e-15)
-        return Answer(np.clip(plain.best, lower.values, upper.values), lower.chosen, bound, iteration.method)
-    return Answer(plain.best, plain.chosen, math.inf, iteration.method)
