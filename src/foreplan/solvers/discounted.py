@@ -46,7 +46,8 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
     if job.tol is None:
         # Actions that tie differ by the error of the values. A margin above that error gives each tie
         # to the first action, however the rewards are scaled or shifted.
-        noise = system.rounding(backup.size + abs(offset(backup) - base / (1 - discount)))
+        size = backup.size + abs(offset(backup) - base / (1 - discount))
+        noise = system.rounding(max(size, 4 * tol / _DEFAULT_SHARE * horizon))
         if base and np.fmod(system.rewards, 1024 * math.ulp(base)).any():  # rewards that were rounded
             noise += ROUNDOFF * abs(base)
         margin = min(horizon, 100) * tol / horizon + 4 * noise

@@ -209,7 +209,7 @@ class Arrival:
     def mended(self, chosen: Indices) -> Indices:
         """The policy, except that states from which it never arrives act as in the last one that did."""
         allowed = np.zeros(len(self._system.rewards), np.bool_)
-        allowed[chosen[~self._terminal]] = True
+        allowed[chosen[chosen != NO_PAIR]] = True
         arrives = approach(self._system, self._inflow, allowed, self._terminal) != NO_PAIR
         self._last = np.where(arrives, chosen, self._last)
         return self._last.copy()

@@ -35,7 +35,9 @@ class Iteration(Pursuit):
                 start = self._relaxed(start)
             elif self.job.method == "auto" and start is None:
                 start = self._through_afterstates()
-            backup = self.back_ups.from_zero(self.margin) if start is None else self.check(start)
+            backup = None if start is None else self.check(start)
+            if backup is None or backup.spread == math.inf:
+                backup = self.back_ups.from_zero(self.margin)
             if self.met(backup):
                 return backup
             for stage in self._stages(persist):

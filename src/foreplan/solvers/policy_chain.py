@@ -17,7 +17,7 @@ class Chain:
     def __init__(self, system: System) -> None:
         first_pair, first_outcome = _layout(system)
         count = int(first_outcome[-1])
-        outcomes, rewards = (np.empty(count, np.uint32), np.empty(count)), np.empty(len(first_outcome) - 1)
+        outcomes, rewards = (np.zeros(count, np.uint32), np.empty(count)), np.empty(len(first_outcome) - 1)
         self._system, self._chain = (
             system,
             System(first_pair, first_outcome, outcomes[0], outcomes[1], rewards, *system[5:]),
@@ -53,7 +53,7 @@ def _rewrite(system: System, chain: System, chosen: Indices, held: Indices, firs
         ahead = min(state + 12, last - 1)
         if chosen[ahead] != held[ahead]:
             prefetch_outcomes(system, chosen[ahead])
-        if chosen[state] == held[state]:
+        if chosen[state] == held[state] or chosen[state] == NO_PAIR:  # NaN values choose nothing
             continue
         held[state], row = chosen[state], chain.first_pair[state]
         chain.rewards[row], target = system.rewards[chosen[state]], np.uint64(chain.first_outcome[row])
