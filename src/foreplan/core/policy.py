@@ -1,11 +1,12 @@
 """What to do in each state."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foreplan.core.coding import Coding
 from foreplan.core.labels import Label, Labels, quoted, save_table
 from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Columns, Floats, Indices
@@ -34,6 +35,7 @@ class Policy:
     first_choice: Indices  # state s owns choices first_choice[s]:first_choice[s + 1]; none if terminal
     choices: Indices  # positions in `actions`
     weights: Floats  # positive, and summing to 1 within a state
+    coding: Coding | None = field(default=None, kw_only=True)  # how a row of a table gives its state
 
     @classmethod
     def from_pair_weights(cls, mdp: MDP, weights: Floats) -> "Policy":

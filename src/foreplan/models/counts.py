@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foreplan.core.build import from_outcomes, pair_keys, some_states, terminal_flags
+from foreplan.core.coding import Coding
 from foreplan.core.labels import look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.steps import find_column, find_step_columns, header_names
 from foreplan.models.endings import find_endings
 from foreplan.models.tally import Tally, tally_log
+from foreplan.models.trail import Trail
 from foreplan.support.arrays import Columns, Flags
 from foreplan.support.errors import Notice
 from foreplan.support.output import to_frame
@@ -29,6 +31,9 @@ class CountModel:
     tally: Tally  # counts, reward sums and spreads, and episode starts
     unknown: Flags  # for each state: the log was cut short before showing what follows it
     assumptions: tuple[str, ...]
+    usable: Flags  # for each entry of the tally: it counts towards `mdp`
+    trail: Trail
+    coding: Coding | None
 
     @property
     def n_rows(self) -> int:
@@ -85,7 +90,8 @@ def learn(
     with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
         log = find_step_columns(table, named)
         episodes = find_column(table, named, "episode")
-        tally = tally_log(table, log, episodes)
+        tally, trail = tally_log(table, log, episodes)
+    coding = Coding((log.state.name,), (None,))
     ending = terminal_flags(tally.states, terminal)
     endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(episodes), terminal=ending)
     assumptions = [*endings.assumptions, *look_alikes(tally.states, tally.actions)]
@@ -104,7 +110,7 @@ def learn(
     mdp = _counted_mdp(tally, usable, acted if ending is None else acted & ~ending, minimise=log.minimise)
     for assumption in assumptions:
         warnings.warn(assumption, Notice, stacklevel=2)
-    return CountModel(mdp, tally, endings.unknown, tuple(assumptions))
+    return CountModel(mdp, tally, endings.unknown, tuple(assumptions), usable, trail, coding)
 
 
 def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) -> MDP:

@@ -31,7 +31,7 @@ def group_log(table: Table, log: StepColumns, episode: Column | None) -> None:
         table.query(_piece_sql(table, log, episode, "sorted")(0, "sorted"))
         _gather(table, 1)
     table.query(
-        f"CREATE TABLE grouped AS SELECT {_keys(log)}, n, total, deviations, opened, above + last AS last "
+        f"CREATE TABLE grouped AS SELECT {_keys(log)}, n, total, deviations, opened, above + last AS last, above, trail "
         "FROM pieces ORDER BY above + first"
     )
     if not _single(table, "SELECT count(*) FROM grouped"):
@@ -83,7 +83,8 @@ def _piece_sql(
         CREATE OR REPLACE TABLE piece{piece} AS
         SELECT {keys}, count(*) AS n, fsum(reward) AS total, var_pop(reward) * n AS deviations,
             {faulty} AS faulty, min(position) AS first, {last} AS last,
-            sum(opens::INTEGER)::BIGINT AS opened, {openings} AS openings, {episodes} AS episodes
+            sum(opens::INTEGER)::BIGINT AS opened, {openings} AS openings, {episodes} AS episodes,
+            list({{position: position, reward: reward, opens: opens}}) FILTER (position < 300000) AS trail
         FROM (
             SELECT {keys}, {reward} AS reward, {opens} AS opens, {name} AS episode,
                 row_number() OVER () - {2 if piece else 1} AS position

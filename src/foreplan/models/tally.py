@@ -8,6 +8,7 @@ from foreplan.core.build import pair_keys
 from foreplan.core.labels import Labels
 from foreplan.core.steps import StepColumns, read_steps
 from foreplan.models.grouping import fixed_length, group_log
+from foreplan.models.trail import Trail
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.tables import Column, Table
 
@@ -33,7 +34,7 @@ class Tally:
         return f"Tally({self.counts.sum():,} rows, {len(self.counts):,} distinct transitions)"
 
 
-def tally_log(table: Table, log: StepColumns, episode: Column | None) -> Tally:
+def tally_log(table: Table, log: StepColumns, episode: Column | None) -> tuple[Tally, Trail]:
     group_log(table, log, episode)
     steps = read_steps(table, log, within="grouped")
     sources, choices, successors, done = steps.sources, steps.choices, steps.successors, steps.done
@@ -49,6 +50,13 @@ def tally_log(table: Table, log: StepColumns, episode: Column | None) -> Tally:
     leaders = order[differs]
     counts, sums = (np.bincount(entry, found[name]) for name in ("n", "total"))
     between = found["n"] * (found["total"] / found["n"] - (sums / counts)[entry]) ** 2
+    rows = table.query(
+        "SELECT * FROM (SELECT rowid AS g, above, unnest(trail, recursive := true) FROM grouped) "
+        "ORDER BY above + position"
+    )
+    places = rows["above"] + rows["position"]
+    opens = rows["opens"] | (np.diff(places, prepend=-2) != 1)
+    trail = Trail(entry[rows["g"]], rows["reward"], opens, rows["opens"], places / max(counts.sum() - 1, 1))
     return Tally(
         steps.states,
         steps.actions,
@@ -62,4 +70,4 @@ def tally_log(table: Table, log: StepColumns, episode: Column | None) -> Tally:
         np.bincount(sources, found["opened"], len(steps.states)).astype(np.int64),
         -1 if log.done else int(successors[found["last"].argmax()]),
         fixed_length(table, int(counts.sum())),
-    )
+    ), trail
