@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from foreplan.solvers.solve import solve
 
 from foreplan.core.mdp import MDP
 from foreplan.core.reading import read_mdp
+from foreplan.solvers.solve import solve
 from foreplan.support.errors import InputError
 
 
