@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foreplan import worlds as worlds
+    from foreplan.advice.estimate import Estimate as Estimate
     from foreplan.advice.plan import Advice as Advice
     from foreplan.advice.plan import plan as plan
+    from foreplan.api import evaluate as evaluate
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
     from foreplan.core.policy_steps import StepPolicy as StepPolicy
@@ -18,12 +20,12 @@ if TYPE_CHECKING:
     from foreplan.solvers.solution import AverageSolution as AverageSolution
     from foreplan.solvers.solution import HorizonSolution as HorizonSolution
     from foreplan.solvers.solution import Solution as Solution
-    from foreplan.solvers.solve import evaluate as evaluate
     from foreplan.solvers.solve import solve as solve
     from foreplan.support.errors import InputError as InputError
     from foreplan.support.errors import Notice as Notice
     from foreplan.support.errors import TimeLimitError as TimeLimitError
     from foreplan.support.errors import ToleranceError as ToleranceError
+    from foreplan.support.intervals import Interval as Interval
 
     __version__: str
 else:
@@ -34,6 +36,8 @@ else:
         "CountModel": "models.counts",
         "Episodes": "solvers.episodes",
         "HorizonSolution": "solvers.solution",
+        "Estimate": "advice.estimate",
+        "Interval": "support.intervals",
         "InputError": "support.errors",
         "MDP": "core.mdp",
         "Notice": "support.errors",
@@ -42,7 +46,7 @@ else:
         "StepPolicy": "core.policy_steps",
         "TimeLimitError": "support.errors",
         "ToleranceError": "support.errors",
-        "evaluate": "solvers.solve",
+        "evaluate": "api",
         "learn": "models.counts",
         "plan": "advice.plan",
         "read_mdp": "core.reading",

@@ -1,60 +1,154 @@
 """What to do in each state, going by a log."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from foreplan.core.build import pair_keys
+from foreplan.advice.estimate import Estimate, check_options, closing_notes, in_users_units, study
+from foreplan.advice.evidence import Evidence
+from foreplan.advice.forbidding import allowed_pairs
+from foreplan.advice.habit import leads_over_favourite
+from foreplan.advice.improve import Beliefs, believe, counted_weights, improve, sureness
+from foreplan.advice.model_free import model_free_estimates
+from foreplan.advice.try_next import Trials, worth_of_trying
+from foreplan.advice.uncertainty import Outlook, cross_fit, outlook
+from foreplan.core.build import some_states
 from foreplan.core.policy import Policy
+from foreplan.models.checks import check_model
 from foreplan.models.counts import CountModel
-from foreplan.solvers.solve import solve
-from foreplan.support.arrays import Columns
+from foreplan.solvers.episodes import check_whole
+from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError
-from foreplan.support.output import to_frame
+from foreplan.support.watch import Watch
 
-if TYPE_CHECKING:
-    import pandas as pd
+METHODS = ("cautious", "bayesian", "counted")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Advice:
-    """A policy, with the model that it was planned in."""
+class Advice(Estimate):
+    """A policy chosen from a log. Its intervals allow for that choice."""
 
-    policy: Policy
-    model: CountModel
-    discount: float
+    habit: Policy
+    method: str
+    _reasons: Columns  # a row for each action of the policy
+    _trials: Columns  # a row for each pair worth trying, best first
 
     def columns(self) -> Columns:
-        """The policy as a table. `count` is how often the log took that action in that state."""
-        policy, tally = self.policy, self.model.tally
-        states = np.repeat(np.arange(len(policy.states)), np.diff(policy.first_choice))
-        logged = pair_keys(tally.sources, tally.choices, len(tally.actions))
-        advised = pair_keys(states, policy.choices, len(tally.actions))
-        rows_before = np.concatenate([[0], tally.counts.cumsum()])
-        first, last = np.searchsorted(logged, [advised, advised + 1])
-        return {
-            "state": policy.states.array[states],
-            "action": policy.actions.array[policy.choices],
-            "probability": policy.weights,
-            "count": rows_before[last] - rows_before[first],
-        }
+        """The policy, with the habit, the counts behind each action, and how sure each change is."""
+        return self.policy.columns() | self._reasons
 
-    def to_frame(self) -> "pd.DataFrame":
-        return to_frame(self.columns())
-
-    def __repr__(self) -> str:
-        states = np.count_nonzero(np.diff(self.policy.first_choice))
-        return f"Advice(for {states:,} states, from {self.model.n_rows:,} rows, discount {self.discount:g})"
+    def try_next(self, count: int = 10) -> Trials:
+        """The states and actions where more data would most improve the advice, best first."""
+        check_whole("the count", count, 0)
+        return Trials({name: column[:count] for name, column in self._trials.items()})
 
 
-def plan(model: CountModel, *, discount: float) -> Advice:
-    """The best policy of the counted model, among the actions that the log shows in each state.
+def plan(
+    model: CountModel,
+    *,
+    discount: float,
+    method: str = "cautious",
+    confidence: float = 0.9,
+    seed: int = 0,
+    forbid: Any = None,
+    progress: bool | None = None,
+) -> Advice:
+    """A policy among the actions that the log shows in each state, with intervals for what it will earn.
 
-    No value comes with it, because the counted model overrates the policy that was chosen in it.
+    "cautious" leaves the habit only as far as the evidence carries. "bayesian" is best in the posterior
+    mean of the model, whatever the habit. "counted" takes the frequencies as exact, and chases noise.
+    `forbid` is an action, several, {state: actions}, a table, or a function of state and action.
     """
     if not isinstance(model, CountModel):
         raise InputError(
             f"plan takes what learn(log) returns, not {type(model).__name__}; for a known model, use solve"
         )
-    return Advice(solve(model.mdp, discount=discount).policy, model, discount)
+    if method not in METHODS:
+        raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    check_options(discount, confidence, seed)
+    mdp, allowed = model.mdp, allowed_pairs(model.mdp, forbid)
+    if not allowed.any():
+        raise InputError("every action that the log shows is forbidden, so there is nothing to advise")
+    with Watch("planning", progress=progress) as watch:
+        evidence, habit = study(model, discount, watch)
+
+        def choose(rows: Evidence, start: Beliefs) -> Beliefs:
+            if method == "counted":
+                return believe(rows, counted_weights(rows, allowed), watch, start, refit=False)
+            return improve(rows, allowed, start, watch, cautious=method == "cautious", refit=rows is evidence)
+
+        chosen = choose(evidence, habit)
+        watch.job, check = "checking the advice", check_model(model)
+        # Other fits take over the few numbers of the prior, but not the values, which know the policy.
+        afresh = replace(chosen, forecast=habit.forecast)
+
+        def from_trail(rows: Flags) -> Floats:
+            return choose(Evidence.of(model, float(discount), rows), afresh).forecast.weights
+
+        if check.passed:
+            crossed = cross_fit(evidence, lambda rows: choose(rows, afresh).forecast, seed)
+            intervals = in_users_units(model, outlook(chosen.forecast, habit.forecast, confidence, crossed))
+        else:
+            intervals = Outlook(
+                *model_free_estimates(model, from_trail, discount=discount, confidence=confidence, seed=seed)
+            )
+        reasons, trials = _explain(chosen, habit, allowed)
+    notes = []
+    if (stuck := ~mdp.terminal & (evidence.by_state(allowed) == 0)).any():
+        notes.append(
+            f"There is no advice for {some_states(mdp.states, stuck)}: every action that the log shows "
+            "there is forbidden. The advice treats getting there as the worst that the log shows."
+        )
+    policy, logged = (
+        replace(Policy.from_pair_weights(mdp, found.forecast.weights), coding=model.coding)
+        for found in (chosen, habit)
+    )
+    return Advice(
+        policy,
+        model,
+        float(discount),
+        confidence,
+        *intervals,
+        check,
+        closing_notes(check, notes),
+        logged,
+        method,
+        reasons,
+        trials,
+    )
+
+
+def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, Columns]:
+    found, logged = chosen.forecast, habit.forecast
+    evidence, leads = found.fit.evidence, found.q
+    mdp, states = evidence.mdp, evidence.states
+    if chosen.skills is not None:
+        leads = leads_over_favourite(found.fit, leads, chosen.skills)[0]
+    taken = np.flatnonzero(found.weights)
+    favourite = evidence.best_pairs(evidence.tries)[taken]
+    # A policy gains, in each state that it visits, the habit's own advantage of the actions that it takes.
+    advantages = logged.q - evidence.by_state(evidence.habit * logged.q)[states]
+    kept = (evidence.by_state(np.abs(found.weights - evidence.habit)) < 1e-9)[states]
+    reasons = {
+        "habit": mdp.actions.array[mdp.pair_actions[favourite]],
+        "habit_share": evidence.habit[favourite],
+        "count": evidence.tries[taken].astype(np.int64),
+        "state_count": evidence.visits[states[taken]].astype(np.int64),
+        "changed": ~kept[taken],
+        "sureness": np.where(kept, 0.5, sureness(found.fit, leads, evidence.habit))[taken],
+        "gain": np.where(kept, 0.0, found.visits[states] * found.weights * advantages)[taken],
+    }
+    # The advice may come to visit what only the habit visits now.
+    worth = worth_of_trying(
+        found, np.where(allowed, leads, -np.inf), 0.8 * found.visits + 0.2 * logged.visits
+    )
+    ranked = np.flatnonzero(allowed)
+    ranked = ranked[np.lexsort((evidence.tries[ranked], -worth[ranked]))]
+    trials = {
+        "state": mdp.states.array[states[ranked]],
+        "action": mdp.actions.array[mdp.pair_actions[ranked]],
+        "count": evidence.tries[ranked].astype(np.int64),
+        "worth": worth[ranked],
+    }
+    return reasons, trials

@@ -41,7 +41,7 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
                 raise InputError(choices.origin.say(_NEEDS_HORIZON)) from None
     if isinstance(policy, StepPolicy):
         raise InputError(_NEEDS_HORIZON)
-    return _weights(mdp, _choices(mdp, policy))
+    return _weights(mdp, choices_of(mdp, policy))
 
 
 def is_table(policy: Any) -> bool:
@@ -55,7 +55,7 @@ def is_table(policy: Any) -> bool:
 
 def _weights(mdp: MDP, given: Choices) -> Floats:
     if given.states == EVERY_STATE:
-        given = _spread(mdp, given)
+        given = spread_rule(mdp, given)
     fitted = _in_model(mdp, given).checked()
     missing = (np.diff(fitted.first_choice) == 0) & ~mdp.terminal
     if missing.any():
@@ -66,7 +66,7 @@ def _weights(mdp: MDP, given: Choices) -> Floats:
     return weights
 
 
-def _choices(mdp: MDP, policy: Any) -> Choices:
+def choices_of(mdp: MDP, policy: Any) -> Choices:
     if isinstance(policy, Policy):
         return Choices.from_policy(policy)
     if isinstance(policy, list | tuple | range | np.ndarray):
@@ -105,7 +105,7 @@ def _from_array(mdp: MDP, policy: Any) -> Choices:
     return Choices(mdp.states, Labels(actions, "action"), np.arange(shape[0]), choices, np.ones(shape[0]))
 
 
-def _spread(mdp: MDP, rule: Choices) -> Choices:
+def spread_rule(mdp: MDP, rule: Choices) -> Choices:
     """The same rule in each of the model's states."""
     entries = np.tile(np.arange(len(rule.choices)), mdp.n_states)
     sources = np.repeat(np.arange(mdp.n_states), len(rule.choices))
@@ -124,7 +124,7 @@ def _in_model(mdp: MDP, given: Choices) -> Choices:
         raise InputError(origin.say(f"{message}; the model's states are {mdp.states!r}"))
     kept = np.flatnonzero(~mdp.terminal[sources] & (given.weights != 0))
     sources, choices, origin = sources[kept], given.choices[kept], origin.select(kept)
-    pairs = _find_pairs(mdp, sources, mdp.actions.find_all(given.actions)[choices])
+    pairs = find_pairs(mdp, sources, mdp.actions.find_all(given.actions)[choices])
     if (pairs < 0).any():
         entry = int(np.argmin(pairs))
         state, action = mdp.states[int(sources[entry])], given.actions[int(choices[entry])]
@@ -138,7 +138,7 @@ def _in_model(mdp: MDP, given: Choices) -> Choices:
     )
 
 
-def _find_pairs(mdp: MDP, sources: Ints, actions: Ints) -> Ints:
+def find_pairs(mdp: MDP, sources: Ints, actions: Ints) -> Ints:
     """The pair of each state and action, or -1."""
     known = pair_keys(mdp.pair_states, mdp.pair_actions, len(mdp.actions))
     wanted = pair_keys(sources, actions, len(mdp.actions))

@@ -75,7 +75,7 @@ def _stationary(chain: System, members: Ints, classes: Ints, watch: Watch) -> Fl
     everywhere[members] = 1.0
     for horizon in (1e3, 1e6):
         # Returns to a rare state take too long to count, so a discounted run first looks for a busy one.
-        busy = _flow(chain._replace(discount=1 - 1 / horizon), everywhere, watch, 1e-2)[0][members]
+        busy = flow(chain._replace(discount=1 - 1 / horizon), everywhere, watch, 1e-2)[0][members]
         order = np.lexsort((-busy, classes))
         anchors = np.zeros(chain.size, np.bool_)
         anchors[members[order[np.flatnonzero(np.diff(classes[order], prepend=-1))]]] = True
@@ -95,14 +95,14 @@ def _checked_flow(chain: System, start: Floats, watch: Watch, counted: Flags | N
         counts, errors = _flow_with_errors(chain, start, watch)
         _require(errors.sum() / counts.sum())
     else:  # a stray unit of flow arrives just once
-        counts, residuals = _flow(chain, start, watch)
+        counts, residuals = flow(chain, start, watch)
         _require(residuals.sum())
     return counts
 
 
 def _flow_with_errors(chain: System, start: Floats, watch: Watch) -> tuple[Floats, Floats]:
     """The visits, and each state's part in their total error: its residual times the visits to follow."""
-    counts, residuals = _flow(chain, start, watch)
+    counts, residuals = flow(chain, start, watch)
     if chain.discount < 1:
         return counts, residuals / (1 - chain.discount)
     timed = chain._replace(rewards=np.ones(len(chain.rewards)), reward_error=0.0, ends=True)
@@ -113,7 +113,7 @@ def _flow_with_errors(chain: System, start: Floats, watch: Watch) -> tuple[Float
     return counts, residuals * (1 + 2 * steps.values)
 
 
-def _flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tuple[Floats, Floats]:
+def flow(chain: System, start: Floats, watch: Watch, share: float = 0.0) -> tuple[Floats, Floats]:
     """Solve visits = start + discount * inflow, to a residual of `share`, or as far as rounding allows."""
     turned, counts = _turned(chain, start), np.append(start, 0.0)
     order = outward_order(turned, counts)[0]

@@ -1,0 +1,158 @@
+"""What a policy will really earn, going by a log."""
+
+import os
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foreplan.advice.candidate import partial_weights
+from foreplan.advice.evidence import Evidence
+from foreplan.advice.improve import Beliefs, believe
+from foreplan.advice.model_free import model_free_estimates
+from foreplan.advice.uncertainty import Outlook, outlook, unsupported_steps
+from foreplan.core.build import some_states
+from foreplan.core.labels import quoted, save_table
+from foreplan.core.policy import Policy
+from foreplan.models.checks import ModelCheck, check_model
+from foreplan.models.counts import CountModel
+from foreplan.solvers.episodes import check_whole
+from foreplan.solvers.iteration import Job
+from foreplan.solvers.system import restricted, system_of
+from foreplan.solvers.total import solve_total
+from foreplan.support.arrays import Columns
+from foreplan.support.errors import InputError, ToleranceError
+from foreplan.support.intervals import Interval
+from foreplan.support.output import to_frame
+from foreplan.support.watch import Watch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CAVEAT = (
+    "No log can show whether the state holds everything that drove the choice of action. "
+    "If something unrecorded did, these figures can be wrong."
+)
+_MODEL_FREE = "The model failed its check, so the intervals come from whole episodes instead, and are wider."
+_WELL_SEEN = 20  # rows of a pair
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """What a policy earns from the log's episode starts. Costs stay costs, and a gain is then a saving."""
+
+    policy: Policy
+    model: CountModel
+    discount: float
+    confidence: float
+    value: Interval
+    logged_value: Interval  # of the habit in the log
+    gain: Interval  # of the policy over the habit
+    check: ModelCheck
+    notes: tuple[str, ...]
+
+    @property
+    def model_free(self) -> bool:
+        """Whether the intervals do without the model, because it failed its check."""
+        return not self.check.passed
+
+    @property
+    def verdict(self) -> str:
+        word = "saving" if self.model.mdp.minimise else "gain"
+        span = f"{self.confidence * 100:g}% interval {self.gain.low:.3g} to {self.gain.high:.3g}"
+        if self.gain.low > 0:
+            return f"The log shows a {word} of about {self.gain.estimate:.3g} over the habit ({span})."
+        if self.gain.high < 0:
+            loss = -self.gain.estimate
+            return f"The log shows no gain: this is worse than the habit by about {loss:.3g} ({span})."
+        return f"The log shows no gain over the habit that chance could not explain ({span})."
+
+    def columns(self) -> Columns:
+        return self.policy.columns()
+
+    def to_frame(self) -> "pd.DataFrame":
+        return to_frame(self.columns())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `columns()`, which reads back as a policy."""
+        save_table(self.columns(), path, self.policy.states, self.policy.actions)
+
+    def __repr__(self) -> str:
+        figures = f"value {self.value}, logged_value {self.logged_value}, gain {self.gain}"
+        return "\n".join([*self.check.findings, f"{type(self).__name__}({figures})", self.verdict])
+
+
+def estimate(
+    model: CountModel, policy: Any, *, discount: float, confidence: float, seed: int, progress: bool | None
+) -> Estimate:
+    """For a policy that was not chosen by looking at this log's outcomes."""
+    check_options(discount, confidence, seed)
+    with Watch("evaluating", progress=progress) as watch:
+        evidence, habit = study(model, discount, watch)
+        weights, silent, given = partial_weights(model.mdp, policy)
+        weights = np.where(silent[evidence.states], evidence.habit, weights)
+        found = believe(evidence, weights, watch, habit, refit=False).forecast
+        check, untried = check_model(model), unsupported_steps(found)
+        notes = []
+        if silent.any():
+            notes.append(
+                f"The habit stands in where the policy is silent: {some_states(model.mdp.states, silent)}."
+            )
+        if untried.any():
+            notes.append(
+                "The policy takes actions that the log never shows in "
+                f"{some_states(model.mdp.states, untried > 0)}. "
+                "The interval lets those be as bad or as good as any step in the log; they could be worse."
+            )
+        if check.passed:
+            intervals = in_users_units(model, outlook(found, habit.forecast, confidence))
+        else:
+            intervals = Outlook(
+                *model_free_estimates(model, weights, discount=discount, confidence=confidence, seed=seed)
+            )
+    return Estimate(given, model, float(discount), confidence, *intervals, check, closing_notes(check, notes))
+
+
+def check_options(discount: float, confidence: float, seed: int) -> None:
+    if not (isinstance(discount, Real) and 0 <= discount <= 1):
+        raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise InputError(f"the confidence must lie between 0 and 1, as 0.9 does, not {confidence!r}")
+    check_whole("the seed", seed, 0)
+
+
+def study(model: CountModel, discount: float, watch: Watch) -> tuple[Evidence, Beliefs]:
+    """The evidence, and what it says of the habit."""
+    evidence = Evidence.of(model, float(discount))
+    if discount == 1:
+        _refuse_endless(evidence, watch)
+    return evidence, believe(evidence, evidence.habit, watch)
+
+
+def _refuse_endless(evidence: Evidence, watch: Watch) -> None:
+    """A loop among rarely seen pairs is an accident of the counts. One among well-seen pairs is real."""
+    mdp = evidence.mdp
+    if not np.append(mdp.terminal, True)[evidence.successors].any():
+        raise InputError(
+            "no episode in the log ends, so at discount 1 the total has no limit; use a discount below 1, "
+            "or mark the endings with done or terminal"
+        )
+    well_seen = restricted(
+        system_of(mdp, 1.0), np.flatnonzero(evidence.tries >= _WELL_SEEN).astype(np.uint32)
+    )
+    try:
+        solve_total(well_seen, Job(None, "auto", watch), lambda state: f"state {quoted(mdp.states[state])}")
+    except ToleranceError:
+        return
+
+
+def in_users_units(model: CountModel, intervals: Outlook) -> Outlook:
+    if not model.mdp.minimise:
+        return intervals
+    value, logged = (Interval(-each.estimate, -each.high, -each.low) for each in intervals[:2])
+    return Outlook(value, logged, intervals.gain)
+
+
+def closing_notes(check: ModelCheck, notes: list[str]) -> tuple[str, ...]:
+    return (*([] if check.passed else [_MODEL_FREE]), *notes, CAVEAT)

@@ -1,0 +1,140 @@
+"""Intervals for what a policy really earns, if the state is Markov.
+
+Two estimates are made. The posterior's allows for the policy having been chosen on the same rows only as
+far as the prior is right. The cross-fitted one chooses on some rows and scores on the others, which needs
+no prior, but describes a policy learned from less. The interval covers both.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from foreplan.advice.evidence import Evidence
+from foreplan.advice.forecast import Forecast
+from foreplan.support.arrays import Floats
+from foreplan.support.intervals import Interval
+
+_FOLDS = 4
+
+
+class Outlook(NamedTuple):
+    """In rewards, so that higher is better."""
+
+    value: Interval
+    logged_value: Interval
+    gain: Interval
+
+
+class CrossFit(NamedTuple):
+    value: float
+    reliance: Floats  # for each pair, the mean over the folds of the policy's expected tries
+
+
+def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: int) -> CrossFit:
+    """Doubly robust: each fold's forecast, corrected by how the held-out rows turned out."""
+    values, reliance = [], np.zeros(len(evidence.tries))
+    for kept, held in evidence.folds(_FOLDS, np.random.default_rng(seed)):
+        if not kept.tries.any():
+            continue
+        found = choose(kept)
+        tries = found.visits[evidence.states] * found.weights
+        surprise = (held.targets(found.values).means - found.q) * (held.tries > 0)
+        values.append(found.start_value + tries @ surprise)
+        reliance += tries
+    return CrossFit(float(np.mean(values)), reliance / len(values))
+
+
+def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: CrossFit | None = None) -> Outlook:
+    """`crossed` is needed if the policy was chosen on this log."""
+    evidence = policy.fit.evidence
+    states, starts = evidence.states, evidence.starts
+    ours, theirs = (_errors(found, found.visits[states] * found.weights) for found in (policy, habit))
+    # The habit itself is known only from the rows.
+    levels = evidence.by_state(habit.weights * habit.q)
+    choice = evidence.by_state(habit.weights * (habit.q - levels[states]) ** 2) / np.maximum(
+        evidence.visits, 1
+    )
+    of_habit = float(habit.visits**2 @ choice)
+
+    def from_starts(values: Floats) -> float:
+        return float(starts @ (values - starts @ values / starts.sum()) ** 2 / starts.sum() ** 2)
+
+    value_variance = float(ours @ ours)
+    gain_variance = float(ours @ ours + theirs @ theirs - 2 * _likeness(policy, habit) * (ours @ theirs))
+    estimates = [policy.start_value]
+    if crossed is not None:
+        estimates.append(crossed.value)
+        held_out = _errors(policy, crossed.reliance, shrunk=False)
+        extra = max(float(held_out @ held_out) - value_variance, 0.0)
+        value_variance, gain_variance = value_variance + extra, gain_variance + extra
+    factor = float(stdtrit(max(evidence.tries.sum() / 4, 1), (1 + confidence) / 2))
+    below, above = _unsupported(policy)
+
+    def interval(centres: list[float], variance: float, unmet: float, wider: bool) -> Interval:
+        reach = math.hypot(factor * math.sqrt(max(variance, 0.0)), -math.log((1 - confidence) / 2) * unmet)
+        return Interval(
+            float(np.mean(centres)),
+            min(centres) - reach - wider * below,
+            max(centres) + reach + wider * above,
+        )
+
+    logged = habit.start_value
+    gain_variance += of_habit + from_starts(policy.values - habit.values)
+    return Outlook(
+        interval(estimates, value_variance + from_starts(policy.values), _unmet(policy), True),
+        interval(
+            [logged], float(theirs @ theirs) + of_habit + from_starts(habit.values), _unmet(habit), False
+        ),
+        interval([estimate - logged for estimate in estimates], gain_variance, _unmet(policy), True),
+    )
+
+
+def _errors(found: Forecast, tries: Floats, *, shrunk: bool = True) -> Floats:
+    """Independent parts of the error in the start value: one for each pair, and if `shrunk` each state."""
+    fit, evidence = found.fit, found.fit.evidence
+    borrowed = fit.variances.unit * fit.variances.noise
+    # A pair's own variance counts where it is the larger, as for a rare disaster.
+    noise = np.maximum(borrowed, (found.targets.deviations + borrowed) / np.maximum(evidence.tries, 1))
+    if not shrunk:
+        return np.asarray(tries * np.sqrt(noise / np.maximum(evidence.tries, 1)))
+    own = tries * np.sqrt(fit.doubt + fit.trust**2 * (noise - borrowed) / np.maximum(evidence.tries, 1))
+    level = (found.visits - evidence.by_state(tries * fit.trust)) * np.sqrt(
+        fit.variances.unit / fit.level_precision
+    )
+    pooled = (found.visits - evidence.by_state(tries * fit.trust)) * ~evidence.mdp.terminal @ fit.pooled_share
+    of_pooled = pooled * math.sqrt(fit.pooled_weights**2 @ (noise / np.maximum(evidence.tries, 1)))
+    return np.concatenate([own, level * ~evidence.mdp.terminal, [of_pooled]])
+
+
+def _likeness(policy: Forecast, habit: Forecast) -> float:
+    """The correlation between a row's luck under the one policy's values and under the other's."""
+    evidence = policy.fit.evidence
+    ours, theirs = (found.targets.each - found.targets.means[evidence.pairs] for found in (policy, habit))
+    within = np.maximum(evidence.counts - 1, 0) @ evidence.reward_variances
+    scale = math.sqrt(policy.targets.deviations.sum()) * math.sqrt(habit.targets.deviations.sum())
+    return float((evidence.counts @ (ours * theirs) + within) / scale) if scale > 0 else 0.0
+
+
+def _unmet(found: Forecast) -> float:
+    """What one more row could change if it held an outcome that the log has not met, as bad as any."""
+    evidence, each = found.fit.evidence, found.targets.each
+    steps = found.visits @ ~evidence.mdp.terminal
+    return float((np.ptp(each) or np.abs(each).max()) * steps / (evidence.tries.sum() + steps))
+
+
+def unsupported_steps(found: Forecast) -> Floats:
+    """For each state, the expected discounted steps in which the policy does what the log never shows."""
+    evidence = found.fit.evidence
+    missing = 1 - evidence.by_state(found.weights)
+    return np.asarray(found.visits * np.where(evidence.mdp.terminal | (missing < 1e-9), 0.0, missing))
+
+
+def _unsupported(found: Forecast) -> tuple[float, float]:
+    """How much lower and higher the value is if those steps are as bad, or as good, as any in the log."""
+    steps, each = unsupported_steps(found), found.targets.each
+    return float(steps @ np.maximum(found.values - each.min(), 0)), float(
+        steps @ np.maximum(each.max() - found.values, 0)
+    )
