@@ -26,7 +26,7 @@ from spibb import Spibb
 import foreplan as fp
 
 METHODS = ("cautious", "counted", "bayesian", "spibb")
-WEDGES = (2, 5, 10, 20, 50, 100, 200, 500)
+WEDGES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500)
 INTERVALS = ("value", "logged_value", "gain")
 HARMFUL = -0.05
 
