@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from foreplan.core.reading import read_policy as read_policy
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
+    from foreplan.models.counts import load_model as load_model
     from foreplan.solvers.episodes import Episodes as Episodes
     from foreplan.solvers.solution import AverageSolution as AverageSolution
     from foreplan.solvers.solution import HorizonSolution as HorizonSolution
@@ -48,6 +49,7 @@ else:
         "ToleranceError": "support.errors",
         "evaluate": "api",
         "learn": "models.counts",
+        "load_model": "models.counts",
         "plan": "advice.plan",
         "read_mdp": "core.reading",
         "read_policy": "core.reading",

@@ -108,6 +108,17 @@ class Labels(Sequence[Any]):
         return {label_text(label): position for position, label in enumerate(self._labels)}
 
 
+def united(kinds: Sequence[Labels]) -> tuple[Labels, list[Ints]]:
+    """The labels of all, in order of first appearance, and the new positions of each one's."""
+    whole, places = kinds[0], [np.arange(len(kinds[0]))]
+    for labels in kinds[1:]:
+        places.append(whole.find_all(labels))
+        new = np.flatnonzero(places[-1] < 0)
+        places[-1][new] = len(whole) + np.arange(len(new))
+        whole = Labels([*whole, *(labels[at] for at in new.tolist())], whole.kind)
+    return whole, places
+
+
 def look_alikes(*kinds: Labels) -> list[str]:
     """For each kind of label, a word on the first two that may be one, typed in two ways."""
     words = []

@@ -1,12 +1,13 @@
 """What to do in each state."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.core.coding import Coding
+from foreplan.core.coding import CODING_COLUMN, PLAIN, Coding
 from foreplan.core.labels import Label, Labels, quoted, save_table
 from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Columns, Floats, Indices
@@ -14,6 +15,8 @@ from foreplan.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from foreplan.core.applying import Applied
 
 
 class _EveryState(Labels):
@@ -93,19 +96,44 @@ class Policy:
     def to_dict(self) -> dict[Any, dict[Any, float]]:
         """{state: {action: probability}}, without the terminal states."""
         rules: dict[Any, dict[Any, float]] = {}
+        table = self.columns()
         for state, action, weight in zip(
-            *(column.tolist() for column in self.columns().values()), strict=True
+            *(table[name].tolist() for name in ("state", "action", "probability")), strict=True
         ):
             rules.setdefault(state, {})[action] = weight
         return rules
 
     def columns(self) -> Columns:
-        """The table that `read_policy` reads: state, action, probability. Terminal states have no row."""
-        return {
+        """The table that `read_policy` reads: state, action, probability. Terminal states have no row.
+
+        Unless the state is simply a column "state", each row also holds the coding, in `state_columns`.
+        """
+        table: Columns = {
             "state": np.repeat(self.states.array, np.diff(self.first_choice)),
             "action": self.actions.array[self.choices],
             "probability": self.weights.copy(),
         }
+        if self.coding is not None and self.coding != PLAIN:
+            table[CODING_COLUMN] = np.full(len(self.choices), self.coding.to_text(), object)
+        return table
+
+    def apply(
+        self,
+        table: Any,
+        *,
+        state: str | Sequence[str] | None = None,
+        encoding: str | None = None,
+        sheet: str | int | None = None,
+    ) -> "Applied":
+        """Each row of a file or a data frame, with the likeliest action in its state added.
+
+        The state is read with the columns and bins that the policy was learned with; `state` names the
+        columns if they are called something else here. A row whose state is new, terminal or not filled
+        in gets no action, and is marked `unseen`.
+        """
+        from foreplan.core.applying import apply_policy
+
+        return apply_policy(self, table, state, encoding, sheet)
 
     def to_frame(self) -> "pd.DataFrame":
         from foreplan.support.output import to_frame

@@ -28,20 +28,15 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
         counts = np.diff(mdp.first_pair[:-1])
         return np.repeat(1 / np.maximum(counts, 1), counts)
     if is_table(policy):
-        from foreplan.core.reading import open_choices
+        from foreplan.core.policy_table import open_policy
 
-        with open_choices(policy) as choices:
-            try:
-                return _weights(mdp, choices)
-            except InputError:
-                from foreplan.core.policy_steps_input import step_column
-
-                if step_column(policy) is None:
-                    raise
-                raise InputError(choices.origin.say(_NEEDS_HORIZON)) from None
+        with open_policy(policy) as given:
+            if given.steps is not None and given.steps.any():
+                raise InputError(given.choices.origin.say(_NEEDS_HORIZON))
+            return fit_choices(mdp, given.choices)
     if isinstance(policy, StepPolicy):
         raise InputError(_NEEDS_HORIZON)
-    return _weights(mdp, choices_of(mdp, policy))
+    return fit_choices(mdp, choices_of(mdp, policy))
 
 
 def is_table(policy: Any) -> bool:
@@ -53,7 +48,7 @@ def is_table(policy: Any) -> bool:
     return is_frame or isinstance(policy, os.PathLike)
 
 
-def _weights(mdp: MDP, given: Choices) -> Floats:
+def fit_choices(mdp: MDP, given: Choices) -> Floats:
     if given.states == EVERY_STATE:
         given = spread_rule(mdp, given)
     fitted = _in_model(mdp, given).checked()

@@ -92,7 +92,7 @@ class StepPolicy(Policy):
     def at(self, step: int) -> Policy:
         check_step(step, self.horizon - 1)
         stage = int(np.searchsorted(self.schedule.first_step, step, "right")) - 1
-        return Policy(self.states, self.actions, *self.schedule.stage(stage))
+        return Policy(self.states, self.actions, *self.schedule.stage(stage), coding=self.coding)
 
     def stages(self, horizon: int) -> list[range]:
         if horizon > self.horizon:

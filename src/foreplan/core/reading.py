@@ -1,30 +1,25 @@
 """Models and policies given as tables."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from foreplan.core.build import from_outcomes, some_states, terminal_flags
-from foreplan.core.choices import Choices
 from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.normalise import Origin
-from foreplan.core.policy import EVERY_STATE, Policy
+from foreplan.core.policy import Policy
+from foreplan.core.policy_table import open_policy
 from foreplan.core.steps import (
-    claim_named,
-    find_column,
     find_step_columns,
     header_names,
     read_steps,
     require_column,
 )
 from foreplan.support.arrays import Flags, Ints
-from foreplan.support.cells import empty_sql
-from foreplan.support.errors import InputError, Notice
-from foreplan.support.tables import Column, Table, open_table, option
+from foreplan.support.errors import Notice
+from foreplan.support.tables import Table, open_table
 
 
 def read_mdp(
@@ -93,43 +88,11 @@ def read_policy(
 ) -> Policy:
     """Read a policy from a table with the columns state, action and, unless it is deterministic, probability.
 
-    Other columns are ignored, and a row with an empty action marks a terminal state.
+    With a column `step` it is a `StepPolicy`, and `state_columns` restores what `apply` needs. Other
+    columns are ignored, and a row with an empty action marks a terminal state.
     """
-    with open_choices(source, state, action, probability, encoding, sheet) as choices:
-        return choices.checked()
-
-
-@contextmanager
-def open_choices(
-    source: Any,
-    state: str | None = None,
-    action: str | None = None,
-    probability: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-) -> Iterator[Choices]:
-    """A policy's table, kept open so that messages can name its lines."""
-    named = {"state": state, "action": action, "probability": probability}
-    with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
-        claim_named(table, named)
-        where, what = require_column(table, named, "state"), require_column(table, named, "action")
-        chance = find_column(table, named, "probability")
-        (sources,), labels = table.labels(where)
-        idle = empty_sql(what.sql)
-        rows = np.flatnonzero(~table.query(f"SELECT {idle} AS idle FROM filled")["idle"])
-        if not len(rows):
-            raise InputError(f'{table.name}: column "{what.name}" is empty; a policy needs actions')
-        table.query(f"CREATE TABLE acting AS FROM filled WHERE NOT {idle}")
-        (choices,), actions = table.labels(what, within="acting")
-        if chance is None:
-            weights = np.ones(len(rows))
-            hint = f"Give each state one row, or name the probabilities with {option('probability')}"
-        else:
-            filled = Column(chance.name, f"(CASE WHEN {idle} THEN '0' ELSE {chance.sql} END)")
-            weights, hint = table.numbers(filled)[rows], ""
-        states = EVERY_STATE if labels == EVERY_STATE else Labels(labels, "state")
-        origin = Origin(table.name, table.place, hint).select(rows)
-        yield Choices(states, Labels(actions, "action"), sources[rows], choices, weights, origin)
+    with open_policy(source, state, action, probability, encoding, sheet) as given:
+        return given.checked()
 
 
 def _acting_first(labels: Labels, sources: Ints) -> tuple[Labels, Ints]:

@@ -73,9 +73,14 @@ def claim_named(table: Table, named: Named) -> None:
 
 
 def find_step_columns(table: Table, named: Named) -> StepColumns:
-    """A table with both rewards and costs is refused, unless the user named just one."""
     claim_named(table, named)
     state, action, after = (require_column(table, named, role) for role in ("state", "action", "next_state"))
+    payment, minimise = find_payment(table, named)
+    return StepColumns(state, action, after, payment, minimise, find_column(table, named, "done"))
+
+
+def find_payment(table: Table, named: Named) -> tuple[Column, bool]:
+    """The column of rewards or costs, and whether it is costs. Of both, the user must name one."""
     roles = [role for role in ("reward", "cost") if named[role] is not None] or ["reward", "cost"]
     gain, loss = (find_column(table, named, role) if role in roles else None for role in ("reward", "cost"))
     if gain and loss:
@@ -83,8 +88,7 @@ def find_step_columns(table: Table, named: Named) -> StepColumns:
             f'{table.name}: there is both a reward "{gain.name}" and a cost "{loss.name}". Choose one with '
             f"{option('reward')} or {option('cost')}, or put their difference in one column"
         )
-    payment = gain or loss or table.require("reward")
-    return StepColumns(state, action, after, payment, loss is not None, find_column(table, named, "done"))
+    return gain or loss or table.require("reward"), loss is not None
 
 
 def read_steps(table: Table, columns: StepColumns, *, within: str | None = None) -> Steps:

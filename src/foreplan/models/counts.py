@@ -1,29 +1,35 @@
 """The table-lookup model: how often each transition happened, and what it paid on average."""
 
+import os
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foreplan.core.build import from_outcomes, pair_keys, some_states, terminal_flags
-from foreplan.core.coding import Coding
-from foreplan.core.labels import look_alikes
+from foreplan.core.coding import PLAIN, Coding, column_names
+from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
-from foreplan.core.steps import find_column, find_step_columns, header_names
+from foreplan.core.steps import Steps
+from foreplan.models.batches import Log, read_log
 from foreplan.models.endings import find_endings
-from foreplan.models.tally import Tally, tally_log
-from foreplan.models.trail import Trail
-from foreplan.support.arrays import Columns, Flags
-from foreplan.support.errors import Notice
+from foreplan.models.layout import Options, Shape
+from foreplan.models.record import take
+from foreplan.models.rows import Rows, record_rows
+from foreplan.models.storage import load_log, save_log
+from foreplan.models.tally import Tally, make_tally
+from foreplan.models.trail import Trail, make_trail
+from foreplan.support.arrays import Columns, Flags, Floats
+from foreplan.support.errors import InputError, Notice
 from foreplan.support.output import to_frame
-from foreplan.support.tables import open_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class CountModel:
     """What a log shows. The values of `mdp` overrate its own best policy: they are no forecast."""
 
@@ -33,7 +39,45 @@ class CountModel:
     assumptions: tuple[str, ...]
     usable: Flags  # for each entry of the tally: it counts towards `mdp`
     trail: Trail
-    coding: Coding | None
+    coding: Coding  # the state's columns and bins
+    log: Log  # what `update` adds to and `save` writes
+
+    @staticmethod
+    def from_steps(steps: Steps, rewards: Floats, starts: Flags, *, minimise: bool = False) -> "CountModel":
+        """Count transitions that are already coded, in the order of events. `starts` marks first steps."""
+        episodes = np.cumsum(starts) - starts[0]
+        names = Labels(range(episodes[-1] + 1), "episode")
+        labels = steps.states, steps.actions, names
+        rows = Rows(
+            *labels, steps.sources, steps.choices, steps.successors, rewards, steps.done, episodes, None
+        )
+        record = record_rows(rows)[0]
+        record = replace(record, tails=take(record.tails, slice(0)), early=[])  # the names mean nothing
+        options = Options(dict.fromkeys(["action", "episode", "reward", "cost", "done"]))
+        return _model(Log(options, Shape(minimise, True, True, True), PLAIN, record))
+
+    def update(
+        self,
+        source: Any,
+        *,
+        carry_on: bool | None = None,
+        encoding: str | None = None,
+        sheet: str | int | None = None,
+    ) -> "CountModel":
+        """Add more of the log, read with the same columns and bins, and return this same model.
+
+        On bad input nothing changes. No array is written to, so `copy.copy(model)` keeps the model as it was.
+        """
+        given: dict[str, Any] = {"carry_on": carry_on, "encoding": encoding, "sheet": sheet}
+        options = replace(self.log.options, **{name: one for name, one in given.items() if one is not None})
+        model = _model(read_log(source, options, earlier=self.log))
+        _tell(model, known=self.assumptions)
+        self.__dict__ = model.__dict__
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Parquet file for `load_model`. An older file is replaced whole or not at all."""
+        save_log(self.log, path)
 
     @property
     def n_rows(self) -> int:
@@ -46,10 +90,11 @@ class CountModel:
     def columns(self) -> Columns:
         """One row for each distinct transition."""
         tally = self.tally
+        successors = tally.states.array[tally.successors]
         return {
             "state": tally.states.array[tally.sources],
             "action": tally.actions.array[tally.choices],
-            "next_state": tally.states.array[tally.successors],
+            "next_state": np.where(tally.blind, None, successors) if tally.blind.any() else successors,  # type: ignore[call-overload]
             "done": tally.done,
             "count": tally.counts,
             "cost" if self.mdp.minimise else "reward": tally.reward_sums / tally.counts,
@@ -68,49 +113,84 @@ class CountModel:
 def learn(
     source: Any,
     *,
-    state: str | None = None,
+    state: str | Sequence[str] | None = None,
     action: str | None = None,
     reward: str | None = None,
-    next_state: str | None = None,
+    next_state: str | Sequence[str] | None = None,
     episode: str | None = None,
     done: str | None = None,
     cost: str | None = None,
+    time: str | None = None,
+    bins: Mapping[str, int | Sequence[float]] | None = None,
     terminal: Any = None,
+    last_row: str | None = None,
+    carry_on: bool | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
 ) -> CountModel:
-    """Count a log: a file, a data frame or a dict of columns, with one row for each step.
+    """Count a log with one row for each step: a file, a data frame, a dict of columns, or a list of them.
 
-    The options name the columns, where they are not simply called that; `terminal` lists the states
-    that end an episode. A state allows only the actions seen in it. The same log gives the same model,
-    bit for bit. Whatever had to be assumed is in `assumptions`, and is told as a `Notice`.
+    The options name the columns, where they are not simply called that. A state over several columns is
+    a tuple, and `bins` cuts numeric ones, by a count or by edges. Rows are ordered by `time` if it is
+    given. `terminal` lists the states that end an episode. In a log without next states, `last_row` says
+    whether an episode's last row is an "ending" or a "cut". `carry_on` says whether an episode's name in
+    a later table continues that episode. A state allows only the actions seen in it. The same log gives
+    the same model, bit for bit. Whatever had to be assumed is in `assumptions`, and is told as a `Notice`.
     """
-    named = {"state": state, "action": action, "next_state": next_state, "episode": episode}
-    named |= {"reward": reward, "cost": cost, "done": done}
-    with open_table(source, expected=header_names(named), encoding=encoding, sheet=sheet) as table:
-        log = find_step_columns(table, named)
-        episodes = find_column(table, named, "episode")
-        tally, trail = tally_log(table, log, episodes)
-    coding = Coding((log.state.name,), (None,))
-    ending = terminal_flags(tally.states, terminal)
-    endings = find_endings(tally, has_done=bool(log.done), has_episode=bool(episodes), terminal=ending)
-    assumptions = [*endings.assumptions, *look_alikes(tally.states, tally.actions)]
-    if not episodes:
-        assumptions.append(
-            "There is no episode column: an episode starts where a row's state is not the last row's next "
-            f"state{', or after a row marked done' * bool(log.done)}."
-        )
+    named = {"action": action, "episode": episode, "reward": reward, "cost": cost, "done": done}
+    listed = None if terminal is None else _listed(terminal, max(len(column_names(state)), 1))
+    columns = column_names(state), column_names(next_state), time
+    options = Options(named, *columns, listed, last_row, carry_on, encoding, sheet)
+    log = read_log(source, options, bins=bins)
+    if isinstance(terminal, tuple) and terminal in log.record.states:  # one column may hold tuples
+        log = replace(log, options=replace(options, terminal=[terminal]))
+    model = _model(log)
+    _tell(model)
+    return model
+
+
+def load_model(path: str | os.PathLike[str]) -> CountModel:
+    """The model that `CountModel.save` wrote. Any other file, and a newer format, is refused."""
+    return _model(load_log(path))
+
+
+def _listed(terminal: Any, n_parts: int) -> list[Any]:
+    one_tuple = (
+        n_parts > 1 and isinstance(terminal, tuple) and not any(isinstance(x, tuple) for x in terminal)
+    )
+    is_one = one_tuple or isinstance(terminal, str) or not hasattr(terminal, "__iter__")
+    labels = [terminal] if is_one else terminal
+    plain = (label.tolist() if isinstance(label, np.generic | np.ndarray) else label for label in labels)
+    return [tuple(label) if isinstance(label, list) else label for label in plain]
+
+
+def _tell(model: CountModel, known: tuple[str, ...] = ()) -> None:
+    for assumption in model.assumptions:
+        if assumption not in known:
+            warnings.warn(assumption, Notice, stacklevel=3)
+
+
+def _model(log: Log) -> CountModel:
+    tally, entries = make_tally(log.record)
+    trail = make_trail(log.record, tally, entries)
+    ending = terminal_flags(tally.states, log.options.terminal)
+    endings = find_endings(tally, log.shape, terminal=ending, last_row=log.options.last_row)
+    tally, usable = endings.tally, endings.usable
+    assumptions = [*endings.assumptions, *look_alikes(tally.states, tally.actions), *log.notes]
     acted = np.bincount(tally.sources, minlength=len(tally.states)) > 0
-    usable = endings.usable
     if ending is not None and (ending & acted).any():
         usable = usable & ~ending[tally.sources]
         assumptions.append(
             f"Rows that act in the terminal {some_states(tally.states, ending & acted)} are left out."
         )
-    mdp = _counted_mdp(tally, usable, acted if ending is None else acted & ~ending, minimise=log.minimise)
-    for assumption in assumptions:
-        warnings.warn(assumption, Notice, stacklevel=2)
-    return CountModel(mdp, tally, endings.unknown, tuple(assumptions), usable, trail, coding)
+    if not usable.any():
+        raise InputError(
+            "the log shows no step from a state that is not terminal; list fewer terminal states"
+        )
+    mdp = _counted_mdp(
+        tally, usable, acted if ending is None else acted & ~ending, minimise=log.shape.minimise
+    )
+    return CountModel(mdp, tally, endings.unknown, tuple(assumptions), usable, trail, log.coding, log)
 
 
 def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) -> MDP:

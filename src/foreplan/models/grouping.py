@@ -1,11 +1,15 @@
 """The pass over a log's rows in DuckDB, which groups them by their raw cells and finds the episodes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from foreplan.core.steps import StepColumns
+from foreplan.core.steps import StepColumns, read_steps
+from foreplan.models.record import EARLY_NAMES, Ends, Groups, Kept, Record, compact, take
+from foreplan.models.sampling import Sample
+from foreplan.support.arrays import Columns, Ints
 from foreplan.support.cells import flag_sql
 from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table
@@ -14,35 +18,96 @@ _LARGEST = 1e140  # reward whose square can still be summed
 _GLANCE = 2_000  # first rows that are looked at to choose what the pass keeps
 
 
-def group_log(table: Table, log: StepColumns, episode: Column | None) -> None:
-    """Make the table `grouped`, in order of first appearance. A bad reward is refused.
+def record_table(
+    table: Table, log: StepColumns, episode: Column | None, *, with_heads: bool
+) -> tuple[Record, Ends] | None:
+    """The record of a table in one pass, and if asked the first row of each episode name.
 
-    Beside the raw cells it has n, total and deviations (of the rewards), opened (how many of the rows
-    start an episode) and last (the position of the last row, in a log without done).
+    It is None if episodes are interleaved, so that the rows must be sorted. A bad cell is refused.
     """
-    quick = _piece_sql(table, log, episode, "filled", hopeful=True)
-    if not _gather(table, table.try_pieces(quick, number=log.reward, flag=log.done)):
-        while not _gather(table, table.query_pieces(_piece_sql(table, log, episode, "filled"))):
-            _settle_rewards(table, log.reward)
-    if episode and _episodes_return(table):
-        numbered = "(SELECT *, row_number() OVER () AS line FROM filled)"
-        by_episode = f"ORDER BY min(line) OVER (PARTITION BY trim({episode.sql}::VARCHAR)), line"
-        table.query(f"CREATE TABLE sorted AS SELECT * EXCLUDE (line) FROM {numbered} {by_episode}")
-        table.query(_piece_sql(table, log, episode, "sorted")(0, "sorted"))
-        _gather(table, 1)
-    table.query(
-        f"CREATE TABLE grouped AS SELECT {_keys(log)}, n, total, deviations, opened, above + last AS last, above, trail "
-        "FROM pieces ORDER BY above + first"
+    name = episode.sql if episode else "''"
+    glance = table.query(
+        f"SELECT {_breaks_sql(table, log, episode)} AS breaks, {_rises_sql(name)} AS rises, "
+        f"coalesce(trim({name}::VARCHAR), '') AS name FROM filled LIMIT {_GLANCE}"
     )
-    if not _single(table, "SELECT count(*) FROM grouped"):
+    if not len(glance["name"]):
         raise InputError(f"{table.name}: there is a header but no rows")
+    early = list(dict.fromkeys(glance["name"].tolist()))
+    if episode and len(early) < glance["breaks"].sum():
+        return None
+    rising = bool(episode) and np.array_equal(glance["breaks"], glance["rises"])
+    episode_length = 1 / glance["breaks"].mean()
+
+    def run(sample: Sample) -> int:
+        sql = partial(_piece_sql, table, log, episode, sample, with_heads=with_heads)
+        if not _gather(
+            table, table.try_pieces(sql(hopeful=True, rising=rising), number=log.reward, flag=log.done)
+        ):
+            while not _gather(table, table.query_pieces(sql(hopeful=False, rising=False))):
+                _settle_rewards(table, log.reward)
+        return int(_single(table, "SELECT sum(n)::BIGINT FROM pieces"))
+
+    sample = Sample.of(table.rough_length(), episode_length)
+    length = run(sample)
+    if episode and _episodes_return(table):
+        return None
+    if not sample.suits(length):
+        run(sample := Sample.of(length, episode_length))
+    return _collect(table, log, sample, early[:EARLY_NAMES], named=bool(episode))
 
 
-def fixed_length(table: Table, n_rows: int) -> int:
-    """After `group_log`: the length of every episode, if that hints at a time limit; else 0."""
-    openings = table.query("SELECT above + unnest(openings) AS position FROM pieces")["position"]
-    lengths = np.diff(np.sort(openings), append=n_rows)
-    return int(lengths[0]) if len(lengths) > 1 and lengths.min() == lengths.max() else 0
+def _collect(
+    table: Table, log: StepColumns, sample: Sample, early: list[str], *, named: bool
+) -> tuple[Record, Ends]:
+    table.query(f"CREATE TABLE grouped AS SELECT {_keys(log)}, above + first AS id FROM pieces ORDER BY id")
+    steps = read_steps(table, log, within="grouped")
+    found = table.query(
+        "SELECT above + first AS id, n, total, deviations, opened, above + last AS last FROM pieces"
+    )
+    order = np.argsort(found["id"])
+    found = {name: column[order] for name, column in found.items()}
+    length, last = int(found["n"].sum()), int(found["last"].argmax())
+
+    def listed(column: str) -> tuple[Columns, Ints, Ints]:
+        """The rows in a column of lists, in order, with their groups and positions."""
+        rows = table.query(
+            f"SELECT above, above + first AS id, unnest({column}, recursive := true) FROM pieces"
+        )
+        groups, positions = np.searchsorted(found["id"], rows["id"]), rows["above"] + rows["position"]
+        order = np.argsort(positions)
+        return {name: cells[order] for name, cells in rows.items()}, groups[order], positions[order]
+
+    def ends(names: Any, groups: Ints, positions: Ints) -> Ends:
+        states, done = steps.sources[groups], steps.done[groups]
+        return Ends(np.asarray(names, object), groups, states, done, positions, np.zeros(len(groups)))
+
+    rows, groups, positions = listed("sampled")
+    begins = rows["opens"] | (np.diff(positions, prepend=-2) != 1)
+    runs = positions[begins][begins.cumsum() - 1]
+    kept = Kept(groups, rows["reward"], positions, runs, rows["opens"], np.zeros(len(runs)))
+    if named:
+        marks, groups, positions = listed("marks")
+        both = ends(marks["name"], groups, positions)
+        # The last row of a piece looks like a tail; the first row of the next is in every sample.
+        goes_on = np.isin(positions + 1, kept.positions[~kept.starts & (rows["position"] == 0)])
+        heads, tails = take(both, marks["head"]), take(both, marks["tail"] & ~goes_on)
+    else:
+        heads = ends([""], np.array([0]), np.array([0]))
+        tails = take(ends([""], np.array([last]), np.array([length - 1])), ~steps.done[[last]])
+    starts = np.bincount(steps.sources, found["opened"], len(steps.states)).astype(np.int64)
+    sums = found["n"], found["total"], found["deviations"]
+    record = Record(
+        steps.states,
+        steps.actions,
+        Groups(steps.sources, steps.choices, steps.successors, steps.done, *sums),
+        starts,
+        sample.tidy(kept, rows["position"], length / starts.sum()),
+        tails,
+        early,
+        last,
+        length,
+    )
+    return compact(record, heads)
 
 
 def _keys(log: StepColumns) -> str:
@@ -50,31 +115,41 @@ def _keys(log: StepColumns) -> str:
 
 
 def _piece_sql(
-    table: Table, log: StepColumns, episode: Column | None, whole: str, *, hopeful: bool = False
+    table: Table,
+    log: StepColumns,
+    episode: Column | None,
+    sample: Sample,
+    *,
+    with_heads: bool,
+    hopeful: bool,
+    rising: bool,
 ) -> Callable[[int, str], str]:
-    """SQL that groups one piece of the rows `whole`, and marks a group with a bad reward as faulty.
+    """SQL that groups one piece of the rows, and marks a group with a bad reward as faulty.
 
     If `hopeful`, it does less for each row, and may fail or mark a group on a log that is merely unusual.
     """
-    keys, opens = _keys(log), _opens_sql(table, log, episode)
-    name, rises = (episode.sql, _rises_sql(episode)) if episode else ("NULL", "false")
-    glance = table.query(f"SELECT {opens} AS opens, {rises} AS rises FROM {whole} LIMIT {_GLANCE}")
-    # Lists grow with the episodes, so they are kept only where they are needed.
-    lengths = np.diff(np.flatnonzero(glance["opens"]))
-    regular = not log.done and ((lengths == lengths[:1]) & (lengths > 1)).all()
-    openings = "list(position) FILTER (opens)" if regular else "[]::BIGINT[]"
-    episodes = "list(hash(episode)) FILTER (opens)" if episode else "[]::UBIGINT[]"
-    if episode and hopeful and np.array_equal(glance["opens"], glance["rises"]):
-        # While the names rise, no episode can come back.
-        same = f"{name} = lag({name}) OVER ()"
-        opens = f"CASE WHEN {same} THEN false WHEN {rises} THEN true ELSE error('out of order') END"
-        episodes = "[]::UBIGINT[]"
+    keys, breaks = _keys(log), _breaks_sql(table, log, episode)
+    name = episode.sql if episode else "NULL"
+    done = flag_sql(log.done.sql) if log.done else "false"
+    ended = f"lag({done}, 1, false) OVER ()" if log.done else "false"
+    episodes, marks, tail = "[]::UBIGINT[]", "NULL", "false"
+    if episode:
+        tail = f"NOT {done} AND {_differ_sql(table, episode, episode, 'lead')}"
+        head = "breaks" if with_heads else "false"
+        mark = f"{{position: position, name: coalesce(trim(episode::VARCHAR), ''), head: {head}, tail: tail}}"
+        # Only the marked rows pay for their text.
+        marks = f"list(CASE WHEN {head} OR tail THEN {mark} END) FILTER ({head} OR tail)"
+        if rising:  # while the names rise, no episode can come back
+            same = f"{name} = lag({name}) OVER ()"
+            rises = _rises_sql(name)
+            breaks = f"CASE WHEN {same} THEN false WHEN {rises} THEN true ELSE error('out of order') END"
+        else:
+            episodes = "list(hash(episode)) FILTER (breaks)"
     reward = table.number_sql(log.reward)
     if hopeful:
         reward, faulty = f"coalesce({reward}, 'nan')", f"NOT abs(total) + sqrt(deviations) < {_LARGEST / 2}"
     else:
         reward, faulty = f"CASE WHEN abs({reward}) < {_LARGEST} THEN {reward} END", "count(reward) < n"
-    last = "0" if log.done else "max(position)"
 
     # A window over the rows as they come keeps them on one thread, and so fixes the order of each sum.
     # The row shared with the piece before is dropped as a group, which is faster than a filter.
@@ -82,37 +157,37 @@ def _piece_sql(
         f"""
         CREATE OR REPLACE TABLE piece{piece} AS
         SELECT {keys}, count(*) AS n, fsum(reward) AS total, var_pop(reward) * n AS deviations,
-            {faulty} AS faulty, min(position) AS first, {last} AS last,
-            sum(opens::INTEGER)::BIGINT AS opened, {openings} AS openings, {episodes} AS episodes,
-            list({{position: position, reward: reward, opens: opens}}) FILTER (position < 300000) AS trail
+            {faulty} AS faulty, min(position) AS first, max(position) AS last,
+            sum((breaks OR ended)::INTEGER)::BIGINT AS opened, {episodes} AS episodes, {marks} AS marks,
+            list({{position: position, reward: reward, opens: breaks OR ended}}) FILTER ({sample.sql}) AS sampled
         FROM (
-            SELECT {keys}, {reward} AS reward, {opens} AS opens, {name} AS episode,
-                row_number() OVER () - {2 if piece else 1} AS position
+            SELECT {keys}, {reward} AS reward, {breaks} AS breaks, {ended} AS ended, {tail} AS tail,
+                {name} AS episode, row_number() OVER () - {2 if piece else 1} AS position
             FROM {rows}
         ) GROUP BY {keys}{", position < 0" if piece else ""} HAVING first >= 0"""
     )
 
 
-def _opens_sql(table: Table, log: StepColumns, episode: Column | None) -> str:
-    """SQL for whether a row starts an episode."""
-    now, before = (episode, episode) if episode else (log.state, log.next_state)
-    types = table.query(f"DESCRIBE SELECT {now.sql}, {before.sql} FROM filled")["column_type"].tolist()
-    cell, previous = now.sql, f"lag({before.sql}) OVER ()"
-    if any(kind == "VARCHAR" or kind.startswith("ENUM") for kind in types):
-        cell, previous = f"{cell}::VARCHAR", f"({previous})::VARCHAR"
-        # Trimming is slow, so it is kept for the rows that may need it.
-        padded = f"contains({cell}, ' ') OR contains({previous}, ' ')"
-        differ = f"trim({cell}) <> trim({previous})"
-        breaks = f"CASE WHEN {cell} = {previous} THEN false WHEN {padded} THEN {differ} END"
-    else:
-        breaks = f"{cell} <> {previous}"
-    ended = f" OR lag({flag_sql(log.done.sql)}, 1, false) OVER ()" if log.done and not episode else ""
-    return f"(coalesce({breaks}, true){ended})"
+def _breaks_sql(table: Table, log: StepColumns, episode: Column | None) -> str:
+    """SQL for whether a row has another episode name than the last, or else does not follow on from it."""
+    return _differ_sql(table, episode or log.state, episode or log.next_state, "lag")
 
 
-def _rises_sql(episode: Column) -> str:
+def _differ_sql(table: Table, own: Column, other: Column, neighbour: str) -> str:
+    types = table.query(f"DESCRIBE SELECT {own.sql}, {other.sql} FROM filled")["column_type"].tolist()
+    cell, beside = own.sql, f"{neighbour}({other.sql}) OVER ()"
+    if not any(kind == "VARCHAR" or kind.startswith("ENUM") for kind in types):
+        return f"coalesce({cell} <> {beside}, true)"
+    cell, beside = f"{cell}::VARCHAR", f"({beside})::VARCHAR"
+    # Trimming is slow, so it is kept for the rows that may need it.
+    padded = f"contains({cell}, ' ') OR contains({beside}, ' ')"
+    differ = f"trim({cell}) <> trim({beside})"
+    return f"coalesce(CASE WHEN {cell} = {beside} THEN false WHEN {padded} THEN {differ} END, true)"
+
+
+def _rises_sql(name: str) -> str:
     """SQL for whether an episode's name is unpadded and comes after the last row's: 9, 10 or a9, a10."""
-    now, before = f"{episode.sql}::VARCHAR", f"coalesce((lag({episode.sql}) OVER ())::VARCHAR, '')"
+    now, before = f"{name}::VARCHAR", f"coalesce((lag({name}) OVER ())::VARCHAR, '')"
     later = f"strlen({now}) > strlen({before}) OR (strlen({now}) = strlen({before}) AND {now} > {before})"
     return f"coalesce(({later}) AND NOT prefix({now}, ' ') AND NOT suffix({now}, ' '), false)"
 

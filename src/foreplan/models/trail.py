@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from foreplan.models.record import Record
+from foreplan.models.tally import Tally
 from foreplan.support.arrays import Flags, Floats, Ints
 
 TRAIL_ROWS = 300_000
@@ -26,3 +30,15 @@ class Trail:
 
     def __repr__(self) -> str:
         return f"Trail({len(self):,} rows in {self.opens.sum():,} stretches)"
+
+
+def make_trail(record: Record, tally: Tally, entry_of_group: Ints) -> Trail:
+    kept = record.kept
+    entries = entry_of_group[kept.groups]
+    opens = np.diff(kept.runs, prepend=-1) != 0
+    opens[1:] |= (tally.sources[entries[1:]] != tally.successors[entries[:-1]]) | tally.blind[entries[:-1]]
+    when = kept.positions / max(record.length - 1, 1)
+    if kept.times.any():
+        # By rank, so that one stray date does not squeeze all the others together.
+        when = np.searchsorted(np.sort(kept.times), kept.times) / max(len(entries) - 1, 1)
+    return Trail(entries, kept.rewards, opens, kept.starts, when)

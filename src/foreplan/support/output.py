@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_PARQUET_TYPES = {float: "DOUBLE", bool: "BOOLEAN", date: "DATE"}
 _BATCH = 65_536  # rows held as Python objects at a time
 
 
@@ -110,15 +112,24 @@ def _write_json_lines(columns: Columns, file: TextIO) -> None:
         file.write(json.dumps(dict(zip(columns, cells, strict=True)), ensure_ascii=False) + "\n")
 
 
+def _parquet_type(column: NDArray[Any]) -> str:
+    """The type for a column of objects: their own if they share one that Parquet has, else text."""
+    cells = [cell for cell in column.tolist() if cell is not None]
+    kinds = set(map(type, cells))
+    if kinds == {int}:
+        return "BIGINT" if max(map(abs, cells)) < 2**63 else "VARCHAR"
+    if kinds == {datetime}:
+        return "VARCHAR" if any(cell.tzinfo for cell in cells) else "TIMESTAMP"
+    return _PARQUET_TYPES.get(kinds.pop(), "VARCHAR") if len(kinds) == 1 else "VARCHAR"
+
+
 def _write_parquet(columns: Columns, path: Path) -> None:
     arrays, selected = [], []
     for position, (name, column) in enumerate(columns.items()):
         cell = f"c{position}"
         if column.dtype.kind not in "biuf":
-            cells = _cells(column)
+            cells, kind = _cells(column), _parquet_type(column)
             column = np.array(["" if cell is None else str(cell) for cell in cells], object)
-            kinds = set(map(type, cells)) - {type(None)}
-            kind = "DOUBLE" if kinds == {float} else "VARCHAR"
             cell = f"nullif({cell}::VARCHAR, '')::{kind}"
         arrays.append(np.ascontiguousarray(column))
         selected.append(f'{cell} AS "{name.replace(chr(34), chr(34) * 2)}"')

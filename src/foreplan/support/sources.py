@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import sys
+import tempfile
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -37,6 +38,12 @@ def connect(scratch: Path) -> Database:
     )
     database.execute("SET enable_progress_bar = false")
     return database
+
+
+@contextmanager
+def scratch_database() -> Iterator[Database]:
+    with tempfile.TemporaryDirectory(prefix="foreplan-") as scratch, connect(Path(scratch)) as database:
+        yield database
 
 
 def format_of(path: Path) -> str:
@@ -83,6 +90,10 @@ class Source:
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
         return iter((np.flatnonzero(np.logical_not(blank.fetchnumpy()["blank"])) + 1).tolist())
 
+    def rough_length(self) -> int:
+        """About how many rows there are, without reading them all."""
+        return int(self.database.execute("SELECT count(*) FROM cells").fetchall()[0][0])
+
     def pieces(self, types: Mapping[str, str]) -> Iterator[Piece]:
         """The cells in runs that threads can read at once. Delimited text is parsed as `types` says."""
         yield nullcontext((self.database, "cells"))
@@ -115,7 +126,7 @@ def path_text(path: Path) -> str:
         raise InputError(f"{path}: this path is not UTF-8 text; rename the file or folder") from None
 
 
-def _bind(database: Database, path: Path) -> str:
+def bind_path(database: Database, path: Path) -> str:
     """SQL for a path, which DuckDB would otherwise take for a glob or a URL."""
     pattern = re.sub(r"[*?\[]", r"[\g<0>]", path_text(path))
     database.execute("SET VARIABLE path = ?", [pattern])
@@ -138,6 +149,9 @@ class Delimited(Source):
 
     def labels(self, columns: Sequence[Sequence[Any]]) -> list[list[Any]]:
         return typed_labels(columns)
+
+    def rough_length(self) -> int:
+        return self._shown.rough_length()
 
     def places(self) -> Iterator[int]:
         return (line for line, _ in self.file.rows())
@@ -167,9 +181,9 @@ class Delimited(Source):
         names = (f"c{position}" for position in range(len(self.columns)))
         columns = ", ".join(f"{name}: '{types.get(name, 'VARCHAR')}'" for name in names)
         return (
-            f"read_csv({_bind(database, file.path)}, columns={{{columns}}}, auto_detect=false, header=false, "
-            f"skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', comment='', "
-            f"buffer_size={8 << 20}, strict_mode=true, hive_partitioning=false, "
+            f"read_csv({bind_path(database, file.path)}, columns={{{columns}}}, auto_detect=false, "
+            f"header=false, skip={file.header_line}, delim='{file.delimiter}', quote='\"', escape='\"', "
+            f"comment='', buffer_size={8 << 20}, strict_mode=true, hive_partitioning=false, "
             f"compression='{'gzip' if file.gzipped else 'none'}')"
         )
 
@@ -239,7 +253,7 @@ def _sheet_rows(
 class Parquet(Source):
     def __init__(self, database: Database, path: Path) -> None:
         super().__init__(database, str(path))
-        self.columns = self._show(f"read_parquet({_bind(database, path)}, hive_partitioning=false)")
+        self.columns = self._show(f"read_parquet({bind_path(database, path)}, hive_partitioning=false)")
 
 
 class JsonLines(Source):
@@ -249,7 +263,7 @@ class JsonLines(Source):
         copy = scratch / "copy.jsonl"
         with copy.open("w", encoding="utf-8", newline="") as output:
             output.writelines(text.strip() + "\n" for text in file.lines())
-        reader = f"read_json({_bind(database, copy)}, format='newline_delimited', records=true"
+        reader = f"read_json({bind_path(database, copy)}, format='newline_delimited', records=true"
         try:
             survey = f"{reader}, sample_size=-1, maximum_depth=1, map_inference_threshold=-1)"
             self.columns = self._show(survey)

@@ -22,10 +22,12 @@ from typing import Any, NoReturn
 
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
 from foreplan.support import cells
 from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
+from foreplan.support.given import given_columns
 from foreplan.support.sources import Piece, Source, blank_sql, connect, open_source
 from foreplan.support.textfiles import plain_name
 
@@ -246,14 +248,27 @@ class Table:
             self.refuse(column, f"({flag}) IS NULL", "write true or false, 1 or 0, yes or no")
         return np.asarray(flags)
 
-    def numbers(self, column: Column) -> Floats:
-        """A column of finite numbers. Anything else in it is refused."""
+    def numbers(self, column: Column, *, optional: bool = False) -> Floats:
+        """A column of finite numbers. Anything else is refused, except that empty is NaN if `optional`."""
+        if optional and (gaps := self.select(empty := cells.empty_sql(column.sql))).any():
+            filled = Column(column.name, f"(CASE WHEN {empty} THEN '0' ELSE {column.sql} END)")
+            return np.where(gaps, np.nan, self.numbers(filled))
         while True:
-            values = self.query(f"SELECT {self.number_sql(column)} AS x FROM {self._load()}")["x"]
-            values = np.ma.filled(values, np.nan)
+            values: Floats = np.ma.filled(self.select(self.number_sql(column)), np.nan)
             if np.isfinite(values).all():
                 return values
             self.settle_numbers(column)
+
+    def select(self, sql: str) -> NDArray[Any]:
+        """The value of an SQL expression in each row."""
+        return self.query(f"SELECT {sql} AS x FROM {self._load()}")["x"]
+
+    def rough_length(self) -> int:
+        return self._source.rough_length()
+
+    def as_given(self) -> tuple[Columns, Flags]:
+        """All the columns, and which of their rows are not blank. A text file's blank lines are left out."""
+        return given_columns(self._source, self._blank)
 
     def number_sql(self, column: Column) -> str:
         """SQL for a column's numbers. If it gives NULL, NaN or infinity, call `settle_numbers`."""
@@ -287,6 +302,11 @@ class Table:
                 self.refuse(column, f"{point} <> {comma}", advice)
             chosen = comma
         self._number_sql[column] = chosen
+
+    def refuse_rows(self, column: Column, bad: Flags, advice: str) -> None:
+        """Raise for the first of the flagged rows, if there is any."""
+        if bad.any():
+            self.refuse(column, f"position = {bad.argmax()}", advice)
 
     def refuse(self, column: Column, condition: str, advice: str) -> NoReturn:
         """Raise for the first row that meets an SQL condition, naming its line, state and action."""
@@ -326,5 +346,6 @@ class Table:
 
 
 def option(role: str) -> str:
-    """How a message names the option for a role."""
+    """How a message names the option for a role, or for a part of one such as "state part 2"."""
+    role = role.partition(" ")[0]
     return f"--{role.replace('_', '-')} ({role}= in Python)"

@@ -165,6 +165,13 @@ class TextFile:
         if not line:
             raise InputError(f"{self.name}: the file is empty; it needs one JSON object on each line")
 
+    def rough_length(self) -> int:
+        """About how many lines there are, going by the first megabyte."""
+        with self.path.open("rb") as file:
+            head = file.read(1 << 20)
+        text = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head) if self.gzipped else head
+        return text.count(b"\n") * self.path.stat().st_size // max(len(head), 1)
+
     def write_tidy(self, path: Path) -> "TextFile":
         """Copy the rows as regular UTF-8 CSV."""
         with path.open("w", encoding="utf-8", newline="") as file:
