@@ -51,7 +51,7 @@ def test_a_state_that_hides_where_it_was_entered_from_is_named():
     assert "the previous state" in finding and 'state "hall".' in finding
     assert repr(check) == "ModelCheck(failed: memory_next_state)"
     assert json.loads(json.dumps(check.to_dict(), allow_nan=False))["tests"]["memory_next_state"]["failed"]
-    assert check.to_frame()["failed"].tolist() == [True, False, False, False]
+    assert check.to_frame()["failed"].tolist() == [False, False, True, False]
 
 
 def test_the_effect_is_the_share_of_variance_explained():
@@ -73,6 +73,14 @@ def test_rising_costs_are_called_that():
     log["cost"] = log.pop("reward")
     check = check_model(fp.learn(log, cost="cost"))
     assert check.drifts and "the cost rises" in check.findings[0]
+
+
+def test_drift_that_looks_like_memory_is_told_first():
+    log = {name: [0] * 500 for name in ("state", "action", "next_state")}
+    drift, memory = check_model(
+        fp.learn(log | {"reward": np.random.default_rng(0).normal(np.linspace(3, 0, 500))})
+    ).findings
+    assert "the reward falls" in drift and "The drift alone may cause this" in memory
 
 
 def test_a_change_of_price_in_episodes_of_one_step():

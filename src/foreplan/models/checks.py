@@ -20,7 +20,7 @@ FALSE_ALARMS = 0.02  # the chance that a right model fails, shared evenly among 
 NEGLIGIBLE = 0.001  # of the variance: about what a chance that moves from 0.50 to 0.53 explains
 _PERIODS = 8
 _DIRECTIONS = {"a rise": "rises", "a fall": "falls"}
-_NAMES = ("memory_next_state", "memory_reward", "drift_next_state", "drift_reward")
+_NAMES = ("drift_next_state", "drift_reward", "memory_next_state", "memory_reward")
 
 
 class Verdict(NamedTuple):
@@ -42,7 +42,7 @@ class ModelCheck:
     findings: tuple[str, ...]  # a sentence or two for each test that failed
     log_loss: Score  # of the next state, held out
     squared_error: Score  # of the reward, held out
-    tests: dict[str, Verdict]  # memory_next_state, memory_reward, drift_next_state, drift_reward
+    tests: dict[str, Verdict]  # drift_next_state, drift_reward, memory_next_state, memory_reward
 
     @property
     def passed(self) -> bool:
@@ -106,6 +106,8 @@ def check_model(model: CountModel) -> ModelCheck:
                         np.asarray(np.bincount(owners, evidence[test.clue].by_group), np.float64),
                     )
                 )
+                if name.startswith("memory") and tests[name.replace("memory", "drift")].failed:
+                    findings[-1] += " The drift alone may cause this, as it makes neighbouring rows alike."
     return ModelCheck(tuple(findings), log_loss(tally), squared_error(tally), tests)
 
 
@@ -161,18 +163,18 @@ def _gather(
     }
     found = [
         {name: groups.dependence(clue, outcome) for name, clue in clues.items()}
-        for clues in (memory, drift)
+        for clues in (drift, memory)
         for outcome in (next_state, reward)
     ]
 
     luck = np.zeros(len(rewards))
     luck[rows] = ranks
     earlier_luck = groups.centred(np.where(trail.opens[rows], 0, luck[rows - 1]))
-    found[1]["the luck of the previous reward"] = groups.trend(earlier_luck, ranks)
+    found[3]["the luck of the previous reward"] = groups.trend(earlier_luck, ranks)
     # A pair's last visit is no fair draw: it is often the last because of where it led.
     last = time > (1 - 2 / groups.sizes)[groups.groups]
     time = np.where(last, 0, time + (1 / groups.sizes)[groups.groups])
-    found[3] |= {"a rise": groups.trend(time, ranks), "a fall": groups.trend(-time, ranks)}
+    found[1] |= {"a rise": groups.trend(time, ranks), "a fall": groups.trend(-time, ranks)}
 
     # In a world with hardly any chance in it, a few odd rows would otherwise be a large share.
     impurity = max(len(rows) - (next_state.totals / (groups.sizes - 1)).sum(), 0.05 * len(rows))
