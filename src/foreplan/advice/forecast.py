@@ -21,7 +21,6 @@ class Forecast:
     weights: Floats  # of each pair; what a state's weights lack to 1 goes to actions without evidence
     values: Floats  # for each state
     chain: System
-    watch: Watch
 
     @cached_property
     def targets(self) -> Targets:
@@ -40,7 +39,9 @@ class Forecast:
     def visits(self) -> Floats:
         """For each state, the expected discounted visits from the log's starts."""
         starts = self.fit.evidence.starts
-        return flow(self.chain, np.append(starts / starts.sum(), np.zeros(3)), self.watch, 1e-5)[0][:-3]
+        return flow(
+            self.chain, np.append(starts / starts.sum(), np.zeros(3)), Watch("counting visits"), 1e-5
+        )[0][:-3]
 
 
 def forecast(
@@ -60,14 +61,15 @@ def forecast(
     own = weights * fit.trust
     borrowed = np.where(evidence.mdp.terminal, 0.0, 1 - evidence.by_state(own))
     mix = own + fit.precision * (borrowed / fit.level_precision)[states]
+    # Without a discount, a loop seen once must not last for ever, however steady the rest of the log is.
+    leak = (evidence.discount == 1) * 0.1 / (evidence.visits + 0.1) ** 2 * (evidence.visits > 0)
+    mix, to_mean = mix * (1 - leak[states]), leak + (1 - leak) * borrowed * fit.pooled_share
     per_row = evidence.counts / np.maximum(evidence.tries, 1)[evidence.pairs]
     # After the states come the end of an episode, the mean of all, and the spare state of every system.
     chances, pooled = mix[evidence.pairs] * per_row, fit.pooled_weights[evidence.pairs] * per_row
     sources = np.concatenate([states[evidence.pairs], np.arange(n), np.full(n + 1, n + 1)])
     targets = np.concatenate([evidence.successors, np.full(n, n + 1), np.arange(n + 1)])
-    entries = np.concatenate(
-        [chances, borrowed * fit.pooled_share / discount, np.bincount(evidence.successors, pooled, n + 1)]
-    )
+    entries = np.concatenate([chances, to_mean / discount, np.bincount(evidence.successors, pooled, n + 1)])
     matrix = sparse.csr_array((entries, (sources, targets)), shape=(n + 2, n + 3))
     matrix.eliminate_zeros()
     paid = np.bincount(states[evidence.pairs], chances * evidence.rewards, n)
@@ -87,7 +89,8 @@ def forecast(
         0.0,
         True,
     )
+    watch.tick()
     goal = 1e-7 * float(np.abs(rewards - np.median(rewards[:n])).mean())
     start = None if guess is None else np.append(guess, [0.0, fit.pooled_weights @ guess[states], 0.0])
-    values = Iteration(chain, Job(None, "auto", watch), lambda _: goal).run(start).best[:n]
-    return Forecast(fit, weights, values, chain, watch)
+    values = Iteration(chain, Job(None, "auto", Watch("evaluating")), lambda _: goal).run(start).best[:n]
+    return Forecast(fit, weights, values, chain)

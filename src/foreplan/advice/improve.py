@@ -15,7 +15,8 @@ from foreplan.solvers.solve import solve
 from foreplan.support.arrays import Flags, Floats
 from foreplan.support.watch import Watch
 
-_SURE_ENOUGH = 0.55  # a state keeps its habit unless the change is at least this likely to help
+# A state keeps its habit unless a change is this likely to help: if the habit is arbitrary, and if skilled.
+_SURE_ENOUGH = (0.52, 0.56)
 _LEARNING_ROUNDS = 3  # after these the prior stays fixed, so that the policy settles
 _MOST_ROUNDS = 50
 
@@ -68,17 +69,19 @@ def improve(
         np.full(len(habit), -1.0),
     )
     for attempt in range(_MOST_ROUNDS):
+        watch.note = f"round {attempt + 1}"
         watch.tick()
         targets = evidence.targets(values)
         learning = attempt < _LEARNING_ROUNDS
         if learning:
             prior = fit_prior(evidence, targets, prior) if refit else prior
             fit = shrinkage(evidence, targets, prior)
-        leads = fit.q(targets.means)
+        leads, needed = fit.q(targets.means), 0.0
         if cautious:
             leads, skills = leads_over_favourite(fit, leads, None if learning and refit else skills)
+            needed = skills[0] * _SURE_ENOUGH[0] + (1 - skills[0]) * _SURE_ENOUGH[1]
         best = evidence.best_pairs(np.where(offered, leads, -np.inf))
-        sure = offered[best] & (sureness(fit, leads, habit)[best] >= (_SURE_ENOUGH if cautious else 0.0))
+        sure = offered[best] & (sureness(fit, leads, habit)[best] >= needed)
         earlier, weights = weights, np.where(sure, best == np.arange(len(best)), habit)
         # A state with nothing allowed is taken to be as bad as the worst that the log shows.
         penalties = (

@@ -47,6 +47,12 @@ class Variances:
         in_state = (evidence.by_state(targets.deviations) + _FROM_ALL * pooled) / (
             evidence.by_state(freedom) + _FROM_ALL
         )
+        # A steady favourite says little about the risks of the other actions, so pairs also count alike.
+        alike = np.minimum(freedom, _FROM_ALL / 3)
+        typical = evidence.by_state(alike * targets.deviations / np.maximum(freedom, 1))
+        in_state = np.maximum(
+            in_state, (typical + _FROM_ALL * pooled) / (evidence.by_state(alike) + _FROM_ALL)
+        )
         noise = (targets.deviations + _FROM_STATE * in_state[states]) / (freedom + _FROM_STATE)
         seen = np.maximum(evidence.by_state(tries > 0), 1)
         habit = np.log((tries + 1) / (evidence.visits / seen + 1)[states])

@@ -41,10 +41,18 @@ def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: 
             continue
         found = choose(kept)
         tries = found.visits[evidence.states] * found.weights
-        surprise = (held.targets(found.values).means - found.q) * (held.tries > 0)
+        # A pair with few rows may have none held out, so those that have some stand in for it.
+        stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
+        surprise = (held.targets(found.values).means - found.q) * stands_for
         values.append(found.start_value + tries @ surprise)
         reliance += tries
     return CrossFit(float(np.mean(values)), reliance / len(values))
+
+
+def _unshrunk(found: Forecast) -> CrossFit:
+    """The same correction for a policy that was not chosen on the log, for which every row is held out."""
+    tries = found.visits[found.fit.evidence.states] * found.weights
+    return CrossFit(found.start_value + float(tries @ (found.targets.means - found.q)), tries)
 
 
 def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: CrossFit | None = None) -> Outlook:
@@ -64,31 +72,28 @@ def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: Cross
 
     value_variance = float(ours @ ours)
     gain_variance = float(ours @ ours + theirs @ theirs - 2 * _likeness(policy, habit) * (ours @ theirs))
-    estimates = [policy.start_value]
-    if crossed is not None:
-        estimates.append(crossed.value)
-        held_out = _errors(policy, crossed.reliance, shrunk=False)
-        extra = max(float(held_out @ held_out) - value_variance, 0.0)
-        value_variance, gain_variance = value_variance + extra, gain_variance + extra
+    crossed, logged = crossed or _unshrunk(policy), _unshrunk(habit)
+    extra, logged_extra = (
+        max(float(np.sum(_errors(found, plain.reliance, shrunk=False) ** 2) - errors @ errors), 0.0)
+        for found, plain, errors in ((policy, crossed, ours), (habit, logged, theirs))
+    )
     factor = float(stdtrit(max(evidence.tries.sum() / 4, 1), (1 + confidence) / 2))
     below, above = _unsupported(policy)
 
-    def interval(centres: list[float], variance: float, unmet: float, wider: bool) -> Interval:
-        reach = math.hypot(factor * math.sqrt(max(variance, 0.0)), -math.log((1 - confidence) / 2) * unmet)
+    def interval(centres: list[float], variance: float, unmet: tuple[float, float], wider: bool) -> Interval:
+        down, up = (factor * math.sqrt(max(variance, 0.0) + side**2) for side in unmet)
         return Interval(
-            float(np.mean(centres)),
-            min(centres) - reach - wider * below,
-            max(centres) + reach + wider * above,
+            float(np.mean(centres)), min(centres) - down - wider * below, max(centres) + up + wider * above
         )
 
-    logged = habit.start_value
-    gain_variance += of_habit + from_starts(policy.values - habit.values)
+    value_variance += extra + from_starts(policy.values)
+    logged_variance = float(theirs @ theirs) + logged_extra + of_habit + from_starts(habit.values)
+    gain_variance += max(extra, logged_extra) + of_habit + from_starts(policy.values - habit.values)
+    gains = [policy.start_value - habit.start_value, crossed.value - logged.value]
     return Outlook(
-        interval(estimates, value_variance + from_starts(policy.values), _unmet(policy), True),
-        interval(
-            [logged], float(theirs @ theirs) + of_habit + from_starts(habit.values), _unmet(habit), False
-        ),
-        interval([estimate - logged for estimate in estimates], gain_variance, _unmet(policy), True),
+        interval([policy.start_value, crossed.value], value_variance, _unmet(policy), True),
+        interval([logged.value], logged_variance, _unmet(habit), False),
+        interval(gains, gain_variance, _unmet(policy), True),
     )
 
 
@@ -118,11 +123,19 @@ def _likeness(policy: Forecast, habit: Forecast) -> float:
     return float((evidence.counts @ (ours * theirs) + within) / scale) if scale > 0 else 0.0
 
 
-def _unmet(found: Forecast) -> float:
-    """What one more row could change if it held an outcome that the log has not met, as bad as any."""
+def _unmet(found: Forecast) -> tuple[float, float]:
+    """How far the value would fall, or rise, if pairs' next rows were as bad, or as good, as any in the log.
+
+    A pair that has so far been spared a rare disaster shows no sign of it, in any part of its rows.
+    """
     evidence, each = found.fit.evidence, found.targets.each
+    pull = found.visits[evidence.states] * found.weights * found.fit.trust / (evidence.tries + 2)
     steps = found.visits @ ~evidence.mdp.terminal
-    return float((np.ptp(each) or np.abs(each).max()) * steps / (evidence.tries.sum() + steps))
+    least = 2 * float((np.ptp(each) or np.abs(each).max()) * steps / (evidence.tries.sum() + steps))
+    below, above = (
+        max(float(np.linalg.norm(pull * (end - found.q))), least) for end in (each.min(), each.max())
+    )
+    return below, above
 
 
 def unsupported_steps(found: Forecast) -> Floats:
