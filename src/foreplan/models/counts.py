@@ -70,7 +70,7 @@ class CountModel:
         """
         given: dict[str, Any] = {"carry_on": carry_on, "encoding": encoding, "sheet": sheet}
         options = replace(self.log.options, **{name: one for name, one in given.items() if one is not None})
-        model = _model(read_log(source, options, earlier=self.log))
+        model = _model(read_log(_tables(source), options, earlier=self.log))
         _tell(model, known=self.assumptions)
         self.__dict__ = model.__dict__
         return self
@@ -141,7 +141,7 @@ def learn(
     listed = None if terminal is None else _listed(terminal, max(len(column_names(state)), 1))
     columns = column_names(state), column_names(next_state), time
     options = Options(named, *columns, listed, last_row, carry_on, encoding, sheet)
-    log = read_log(source, options, bins=bins)
+    log = read_log(_tables(source), options, bins=bins)
     if isinstance(terminal, tuple) and terminal in log.record.states:  # one column may hold tuples
         log = replace(log, options=replace(options, terminal=[terminal]))
     model = _model(log)
@@ -152,6 +152,12 @@ def learn(
 def load_model(path: str | os.PathLike[str]) -> CountModel:
     """The model that `CountModel.save` wrote. Any other file, and a newer format, is refused."""
     return _model(load_log(path))
+
+
+def _tables(source: Any) -> Any:
+    from foreplan.adapters.minari_log import as_log
+
+    return as_log(source)
 
 
 def _listed(terminal: Any, n_parts: int) -> list[Any]:
