@@ -37,22 +37,14 @@ def test_the_examples_are_what_their_script_writes(tmp_path):
     assert written == {file.name: file.read_text() for file in EXAMPLES.glob("maintenance_*.csv")}
 
 
-def test_advice_from_the_example_log_is_optimal_in_its_world(run):
-    assert run("plan log.csv --discount 0.95 --output advice.csv").status == 0
-    advised, habit, best = (
-        run(f"{command} model.csv --discount 0.95 --start new --tol 1e-6 --json").json["start_value"]
-        for command in ("evaluate --policy advice.csv", "evaluate --policy habit.csv", "solve")
-    )
-    assert advised == pytest.approx(best, abs=2e-6)
-    assert advised > habit + 100
+@pytest.mark.parametrize(("text", "value"), [("false", 0.9**5), ("FALSE", 0.9**5), ("true", 0.068891)])
+def test_a_switch_is_read_in_any_case(run, text, value):
+    result = run(f"solve FrozenLake-v1 --discount 0.9 --json --option is_slippery={text}")
+    assert result.json["start_value"] == pytest.approx(value, abs=1e-6)
 
 
-def test_plan_makes_no_forecast(run):
-    Path("lucky.csv").write_text("state,action,reward,next_state,done\na,go,777,b,1\na,stop,1,b,1\n")
-    assert "777" not in run("plan lucky.csv --discount 1").out
-    result = run("plan lucky.csv --discount 1 --json")
-    assert result.json["policy"] == {"a": {"go": 1}}
-    assert "777" not in result.out
+def test_a_notice_is_told_once(run):
+    assert run("solve gridworld --discount 0.9 --visits v.csv --long-run l.csv").err.count("no start") == 1
 
 
 def test_plan_reads_named_columns_and_minimises_costs(run):
@@ -60,7 +52,7 @@ def test_plan_reads_named_columns_and_minimises_costs(run):
     Path("named.csv").write_text(rows, encoding="cp1252")
     result = run(
         "plan named.csv --discount 1 --json --encoding cp1252 --state wear --action did --cost paid "
-        "--next-state then --done over"
+        "--next-state then --done over --method counted"
     )
     assert result.json["policy"] == {"usé": {"wait": 1}, "ok": {"fix": 1}}
 
@@ -113,8 +105,8 @@ def test_labels_are_not_markup_or_escapes(run):
         ("solve model.csv --output nowhere/best.csv", ["nowhere"]),
         ("evaluate gridworld --policy habit.csv", ['"new"']),
         ("evaluate gridworld --policy unifrom", ["unifrom", "uniform"]),
-        ("plan habit.csv", ["habit.csv", "next_state"]),
-        ("plan log.csv --state episode --state state", ["one column"]),
+        ("plan habit.csv", ["habit.csv", "reward"]),
+        ("solve model.csv --state action --state state", ["one column"]),
     ],
 )
 def test_bad_input_gets_one_message(run, line, words):

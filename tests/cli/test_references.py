@@ -86,7 +86,7 @@ def test_rusts_bus_engines(run, tmp_path):
 def test_tictactoe_advice_never_takes_a_taken_cell(run, shared, tmp_path):
     result = run("plan --discount 1 --output advice.csv", shared / "data/tictactoe/tictactoe.csv.gz")
     assert result.status == 0
-    assert len(result.out.splitlines()) < 25
+    assert len(result.out.splitlines()) < 40
     with (tmp_path / "advice.csv").open() as file:
         advice = {row["state"]: row["action"] for row in csv.DictReader(file)}
     assert len(advice) == 1893

@@ -4,12 +4,14 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 import foreplan
 from foreplan.cli import commands
+from foreplan.cli.groups import with_groups
 from foreplan.cli.text import printable
 from foreplan.support.errors import InputError, Notice
 
@@ -20,8 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (commands.plan, commands.solve, commands.evaluate):
-    app.command()(_command)
+for _command in (commands.plan, commands.apply, commands.solve, commands.evaluate):
+    app.command()(with_groups(_command))
 
 
 def _show_version(asked: bool) -> None:
@@ -45,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_warning, set())
         try:
             app(arguments, prog_name="foreplan")
         except Exception as error:
@@ -66,8 +68,13 @@ def _report(error: Exception) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    _tell("notice" if issubclass(category, Notice) else "warning", str(message))
+def _show_warning(
+    told: set[str], message: Warning | str, category: type[Warning], *_: Any, **__: Any
+) -> None:
+    """Python's own filter repeats a text that comes from two lines of code."""
+    if str(message) not in told:
+        told.add(str(message))
+        _tell("notice" if issubclass(category, Notice) else "warning", str(message))
 
 
 def _tell(kind: str, message: str) -> None:

@@ -1,164 +1,188 @@
 """The commands. The library is imported only once one runs, which keeps `--help` quick."""
 
+import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 import foreplan as fp
 from foreplan.cli import options
 from foreplan.cli.files import Files, check_outputs, write
-from foreplan.cli.sources import given, load_mdp
-from foreplan.support.errors import InputError
+from foreplan.cli.groups import given, refuse
+from foreplan.cli.logs import column_names, forbidden, is_saved_model, load_log
+from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, Reading
+from foreplan.cli.sources import kind_of, load_mdp
+from foreplan.support.errors import InputError, Notice
+
+_MODEL = "A table, a built-in world (gridworld) or a Gymnasium id (Taxi-v4)."
+_LOGS = "Tables with one row for each step taken, or Minari data sets. The first may be a saved model."
 
 
 def plan(
-    log: Annotated[str, Argument(metavar="LOG", help="A table with one row for each step taken.")],
+    logs: Annotated[list[str], Argument(metavar="LOG...", help=_LOGS)],
+    *,
     discount: options.Discount,
-    state: options.StateColumns = None,
-    action: options.ActionColumn = None,
-    reward: options.RewardColumn = None,
-    cost: options.CostColumn = None,
-    next_state: options.NextStateColumns = None,
-    episode: options.EpisodeColumn = None,
-    done: options.DoneColumn = None,
-    terminal: options.Terminal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    reading: Reading,
+    log_reading: LogReading,
+    forbid: Annotated[
+        list[str] | None,
+        Option(metavar="RULE", help="Rule out ACTION, STATE=ACTION, or a table's pairs; repeat it for each."),
+    ] = None,
+    method: Annotated[
+        Literal["cautious", "bayesian", "counted"], Option(help="How to choose the advice.")
+    ] = "cautious",
+    confidence: options.Confidence = None,
+    seed: options.Seed = None,
+    try_next: Annotated[
+        int, Option(metavar="N", help="Name the N pairs where more data would help most.")
+    ] = 3,
+    save_model: Annotated[
+        Path | None, Option(metavar="FILE", help="Save what was learned as .parquet, to add logs to later.")
+    ] = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
-    """Advise an action for each state, from a log of past decisions."""
-    from foreplan.cli import records, summaries
+    """Advise an action for each state, from a log of past decisions, and say what it will earn."""
+    from foreplan.cli import briefings, records
+    from foreplan.solvers.episodes import check_whole
 
-    check_outputs({"--output": output}, inputs=[log])
-    columns = given(state=_one(state), action=action, reward=reward, cost=cost, next_state=_one(next_state))
-    reading = given(episode=episode, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
-    model = fp.learn(log, **columns, **reading)
-    advice = fp.plan(model, discount=discount)
-    describe = records.of_advice if as_json else summaries.of_advice
-    write(advice.columns, output)
-    print(describe(advice), flush=True)
+    check_whole("--try-next", try_next, 0)
+    if save_model is not None and save_model.suffix.lower() != ".parquet":
+        raise InputError(f"--save-model {save_model}: end the name in .parquet")
+    check_outputs({"--output": output}, inputs=logs)
+    # A saved model may be replaced by its own update.
+    kept = [name for name in logs if not is_saved_model(name)]
+    check_outputs({"--output": output, "--save-model": save_model}, inputs=[*kept, *(forbid or [])])
+    model = load_log(logs, reading, log_reading)
+    choices = given(confidence=confidence, seed=seed, forbid=forbidden(model.mdp, forbid))
+    advice = fp.plan(model, discount=discount, method=method, progress=True, **choices)
+    gather = advice.try_next(try_next).columns() if try_next else {}
+    text = (records if as_json else briefings).of_advice(advice, gather)
+    if output is not None:
+        advice.save(output)
+    if save_model is not None:  # last, so that a run that failed can be repeated without counting twice
+        model.save(save_model)
+    print(text, flush=True)
+
+
+def apply(
+    policy: Annotated[str, Argument(metavar="POLICY", help="A table that plan or solve wrote.")],
+    cases: Annotated[str, Argument(metavar="CASES", help="A table with one row for each case to decide.")],
+    *,
+    state: options.StateColumns = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    policy_reading: PolicyReading,
+    output: options.Output = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give the action for each row of a table, and flag the states that the policy does not know."""
+    from foreplan.cli import briefings, records
+
+    check_outputs({"--output": output}, inputs=[policy, cases])
+    followed = fp.read_policy(policy, **_policy_options(policy_reading))
+    applied = followed.apply(
+        cases, **given(state=state and column_names(state), encoding=encoding, sheet=sheet)
+    )
+    write(applied.columns, output)
+    print((records if as_json else briefings).of_cases(applied), flush=True)
 
 
 def solve(
-    model: options.Model,
-    discount: options.OptionalDiscount = None,
-    horizon: options.Horizon = None,
-    average: options.Average = False,
-    final_values: options.FinalValues = None,
-    tol: options.Tol = None,
-    warm_start: options.WarmStart = None,
-    time_limit: options.TimeLimit = None,
+    model: Annotated[str, Argument(metavar="MODEL", help=_MODEL)],
+    *,
+    goal: Goal,
     method: Annotated[
         Literal["auto", "value_iteration", "policy_iteration"], Option(help="How to solve.")
     ] = "auto",
-    state: options.StateColumn = None,
-    action: options.ActionColumn = None,
-    next_state: options.NextStateColumn = None,
-    probability: options.ProbabilityColumn = None,
-    reward: options.RewardColumn = None,
-    cost: options.CostColumn = None,
-    done: options.DoneColumn = None,
-    terminal: options.Terminal = None,
-    start: options.Start = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    settings: options.Settings = None,
-    output: options.Output = None,
-    visits: options.Visits = None,
-    long_run: options.LongRun = None,
-    sample: options.Sample = None,
-    episodes: options.Episodes = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
+    reading: Reading,
+    model_reading: ModelReading,
+    files: Files,
     as_json: options.Json = False,
 ) -> None:
     """Find the optimal policy of a known model, with a proven error bound."""
     from foreplan.cli import records, summaries
-    from foreplan.solvers.solve import check_criterion
 
-    check_criterion(discount, horizon, average, final_values, warm_start, method)
-    files = Files(output, visits, long_run, sample, given(episodes=episodes, steps=steps, seed=seed))
-    files.check(inputs=[model, final_values, warm_start], horizon=horizon)
-    columns = dict(state=state, action=action, next_state=next_state, probability=probability)
-    reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
-    mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
-    files.check_size(mdp, horizon)
-    criterion = given(discount=discount, horizon=horizon, average=average, final_values=final_values)
-    effort = given(tol=tol, warm_start=warm_start, time_limit=time_limit, progress=True)
-    solution = fp.solve(mdp, method=method, **criterion, **effort)
-    describe = records.of_solution if as_json else summaries.of_optimum
+    _check(goal, files, [model], method)
+    try:
+        mdp = load_mdp(model, reading, model_reading)
+    except InputError as error:
+        if kind_of(model, reading, model_reading) == "model":
+            raise
+        hint = f"If this is a log of steps taken, or a model saved from one, use: foreplan plan {model}"
+        raise InputError(f"{str(error).removesuffix('.')}. {hint}") from None
+    files.check_size(mdp, goal.horizon)
+    solution = fp.solve(mdp, method=method, progress=True, **vars(goal))
     files.write(solution)
-    print(describe(solution), flush=True)
+    print((records.of_solution if as_json else summaries.of_optimum)(solution), flush=True)
 
 
 def evaluate(
-    model: options.Model,
+    sources: Annotated[list[str], Argument(metavar="MODEL|LOG...", help="As for solve, or as for plan.")],
+    *,
     policy: Annotated[
         str, Option(metavar="TABLE", help='A table of state, action and probability, or "uniform".')
     ],
-    discount: options.OptionalDiscount = None,
-    horizon: options.Horizon = None,
-    average: options.Average = False,
-    final_values: options.FinalValues = None,
-    tol: options.Tol = None,
-    warm_start: options.WarmStart = None,
-    time_limit: options.TimeLimit = None,
-    state: options.StateColumn = None,
-    action: options.ActionColumn = None,
-    next_state: options.NextStateColumn = None,
-    probability: options.ProbabilityColumn = None,
-    reward: options.RewardColumn = None,
-    cost: options.CostColumn = None,
-    done: options.DoneColumn = None,
-    terminal: options.Terminal = None,
-    start: options.Start = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    policy_encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The encoding of the policy's file, if not UTF-8.")
-    ] = None,
-    policy_sheet: Annotated[str | None, Option(metavar="NAME", help="The policy's sheet.")] = None,
-    settings: options.Settings = None,
-    output: options.Output = None,
-    visits: options.Visits = None,
-    long_run: options.LongRun = None,
-    sample: options.Sample = None,
-    episodes: options.Episodes = None,
-    steps: options.Steps = None,
-    seed: options.Seed = None,
+    goal: Goal,
+    confidence: options.Confidence = None,
+    reading: Reading,
+    model_reading: ModelReading,
+    log_reading: LogReading,
+    policy_reading: PolicyReading,
+    files: Files,
     as_json: options.Json = False,
 ) -> None:
-    """Find what a given policy earns in a known model."""
-    from foreplan.cli import records, summaries
-    from foreplan.core.policy_steps_input import read_step_policy
+    """Find what a given policy earns: exactly in a known model, and within intervals from a log."""
+    from foreplan.cli import briefings, records, summaries
+
+    first = sources[0]
+    is_log = len(sources) > 1 or log_reading.episode is not None
+    kind = "log" if is_log else kind_of(first, reading, model_reading)
+    if kind == "model":
+        way_out = "; if it is a log, name its episodes with --episode"
+        for_logs = vars(log_reading) | {"confidence": confidence}
+        refuse(for_logs, f"is for a log, and {first} is read as a model{way_out}")
+        _check(goal, files, [first, policy])
+        mdp = load_mdp(first, reading, model_reading)
+        files.check_size(mdp, goal.horizon)
+        solution = fp.evaluate(mdp, _followed(policy, policy_reading), progress=True, **vars(goal))
+        files.write(solution)
+        print((records.of_solution if as_json else summaries.of_evaluation)(solution), flush=True)
+        return
+
+    way_out = "; if it is a model, name its probabilities with --probability" * (kind == "unsure")
+    shared = dict.fromkeys(("discount", "output", "seed"))
+    for_models = vars(goal) | {"average": goal.average or None} | vars(model_reading) | vars(files) | shared
+    refuse(for_models, f"is for a known model, and {first} is read as a log{way_out}")
+    if goal.discount is None:
+        raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
+    check_outputs({"--output": files.output}, inputs=[*sources, policy])
+    if kind == "unsure":
+        warnings.warn(f"{first} has no probabilities, so it is read as a log{way_out}.", Notice, stacklevel=1)
+    followed = _followed(policy, policy_reading)
+    coding = None if policy == "uniform" else fp.read_policy(policy, **_policy_options(policy_reading)).coding
+    model = load_log(sources, reading, log_reading, coding)
+    choices = given(confidence=confidence, seed=files.seed)
+    estimate = fp.evaluate(model, followed, discount=goal.discount, progress=True, **choices)
+    write(estimate.columns, files.output)
+    print((records if as_json else briefings).of_estimate(estimate), flush=True)
+
+
+def _check(goal: Goal, files: Files, inputs: list[str], method: str = "auto") -> None:
     from foreplan.solvers.solve import check_criterion
 
-    check_criterion(discount, horizon, average, final_values, warm_start)
-    files = Files(output, visits, long_run, sample, given(episodes=episodes, steps=steps, seed=seed))
-    files.check(inputs=[model, policy, final_values, warm_start], horizon=horizon)
-    columns = dict(state=state, action=action, next_state=next_state, probability=probability)
-    reading = dict(reward=reward, cost=cost, done=done, terminal=terminal, encoding=encoding, sheet=sheet)
-    mdp = load_mdp(model, settings=settings, start=start, **columns, **reading)
-    files.check_size(mdp, horizon)
-    policy_reading = given(encoding=policy_encoding, sheet=policy_sheet)
+    check_criterion(goal.discount, goal.horizon, goal.average, goal.final_values, goal.warm_start, method)
+    files.check(inputs=[*inputs, goal.final_values, goal.warm_start], horizon=goal.horizon)
+
+
+def _policy_options(reading: PolicyReading) -> dict[str, Any]:
+    return given(encoding=reading.policy_encoding, sheet=reading.policy_sheet)
+
+
+def _followed(policy: str, reading: PolicyReading) -> object:
     if policy != "uniform" and not Path(policy).expanduser().exists():
         raise InputError(f'--policy {policy}: no such file; give a table or "uniform"')
-    # Given the path itself, `evaluate` can name the file in a message about an unknown state.
-    followed: object = policy
-    if policy_reading:
-        followed = read_step_policy(policy, **policy_reading) or fp.read_policy(policy, **policy_reading)
-    criterion = given(discount=discount, horizon=horizon, average=average, final_values=final_values)
-    effort = given(tol=tol, warm_start=warm_start, time_limit=time_limit, progress=True)
-    solution = fp.evaluate(mdp, followed, **criterion, **effort)
-    describe = records.of_solution if as_json else summaries.of_evaluation
-    files.write(solution)
-    print(describe(solution), flush=True)
-
-
-def _one(repeated: list[str] | None) -> str | None:
-    """Typer would keep the last of several columns, and so merge states that differ in the others."""
-    if repeated and len(repeated) > 1:
-        raise InputError(f"a state is read from one column; join {' and '.join(repeated)} into one first")
-    return repeated[0] if repeated else None
+    if named := _policy_options(reading):
+        return fp.read_policy(policy, **named)
+    return policy  # given the path itself, `evaluate` can name the file in a message about a state

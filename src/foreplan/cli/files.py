@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import foreplan as fp
+from foreplan.cli import options
+from foreplan.cli.groups import given
 from foreplan.support.errors import InputError
 
 _USUAL_EPISODES = 100
@@ -15,11 +17,17 @@ _USUAL_EPISODES = 100
 class Files:
     """What `solve` or `evaluate` was asked to write."""
 
-    output: Path | None
-    visits: Path | None
-    long_run: Path | None
-    sample: Path | None
-    sampling: dict[str, Any]  # the options of the sample that the user set
+    output: options.Output = None
+    visits: options.Visits = None
+    long_run: options.LongRun = None
+    sample: options.Sample = None
+    episodes: options.Episodes = None
+    steps: options.Steps = None
+    seed: options.Seed = None
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return given(episodes=self.episodes, steps=self.steps, seed=self.seed)
 
     def check(self, *, inputs: Sequence[str | None], horizon: int | None) -> None:
         from foreplan.solvers.episodes import check_whole

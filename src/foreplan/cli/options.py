@@ -1,59 +1,109 @@
 """The arguments and options that commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 
 def _column(holds: str) -> Any:
     return Option(metavar="COLUMN", help=f"The column of {holds}.")
 
 
-Model = Annotated[
-    str, Argument(metavar="MODEL", help="A table, a built-in world (gridworld) or a Gymnasium id (Taxi-v4).")
+_DISCOUNT = Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
+Discount = Annotated[float, _DISCOUNT]
+Confidence = Annotated[
+    float | None, Option(metavar="LEVEL", help="How often an interval holds the truth; 0.9 unless given.")
 ]
-Discount = Annotated[float, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")]
-OptionalDiscount = Annotated[
-    float | None, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
-]
-Horizon = Annotated[int | None, Option(metavar="N", help="Count N steps. The discount is 1 unless given.")]
-Average = Annotated[bool, Option("--average", help="Count the long-run reward for each step.")]
-FinalValues = Annotated[
-    str | None, Option(metavar="TABLE", help="What each state is worth at the horizon: state and value.")
-]
-WarmStart = Annotated[str | None, Option(metavar="TABLE", help="Begin from an earlier --output.")]
-TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Give up solving after this long.")]
-Tol = Annotated[
-    float | None,
-    Option(metavar="ERROR", help="The largest absolute error allowed. The default follows the rewards."),
-]
-
-StateColumn = Annotated[str | None, _column("states")]
-NextStateColumn = Annotated[str | None, _column("next states")]
-StateColumns = Annotated[list[str] | None, _column("states")]
-NextStateColumns = Annotated[list[str] | None, _column("next states")]
-ActionColumn = Annotated[str | None, _column("actions")]
-ProbabilityColumn = Annotated[str | None, _column("probabilities")]
-RewardColumn = Annotated[str | None, _column("rewards, to maximise")]
-CostColumn = Annotated[str | None, _column("costs, to minimise in place of rewards")]
-EpisodeColumn = Annotated[str | None, _column("episode names")]
-DoneColumn = Annotated[str | None, _column("flags that are true where an episode really ended")]
-
-Terminal = Annotated[
-    list[str] | None, Option(metavar="STATE", help="A state that ends an episode; repeat it for each.")
-]
-Start = Annotated[str | None, Option(metavar="STATE", help="The state in which episodes start.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed of all that is random; 0 unless given.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, if not UTF-8.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an .xlsx workbook.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--option", metavar="NAME=VALUE", help="A setting of the world or environment, as is_rainy=True."),
-]
-
+StateColumns = Annotated[list[str] | None, _column("states; for a log, several, as age,wear")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the full table to this file.")
 ]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table, be it a log or a model."""
+
+    state: StateColumns = None
+    action: Annotated[str | None, _column("actions")] = None
+    next_state: Annotated[list[str] | None, _column("next states; one for each of --state")] = None
+    reward: Annotated[str | None, _column("rewards, to maximise")] = None
+    cost: Annotated[str | None, _column("costs, to minimise in place of rewards")] = None
+    done: Annotated[str | None, _column("flags that are true where an episode really ended")] = None
+    terminal: Annotated[
+        list[str] | None, Option(metavar="STATE", help="A state that ends an episode; repeat it for each.")
+    ] = None
+    encoding: Encoding = None
+    sheet: Sheet = None
+
+
+@dataclass(frozen=True)
+class LogReading:
+    """What only a log has."""
+
+    episode: Annotated[str | None, _column("episode names")] = None
+    time: Annotated[str | None, _column("times, by which a log's rows are put in order")] = None
+    bins: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=N", help="Cut a state column into N bins, or at edges, as age=30,50,70."),
+    ] = None
+    last_row: Annotated[
+        Literal["ending", "cut"] | None,
+        Option(help="In a log without next states: whether episodes really ended, or were cut short."),
+    ] = None
+    carry_on: Annotated[
+        bool | None, Option(help="Whether an episode's name in a later table continues that episode.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ModelReading:
+    """What only a known model has."""
+
+    probability: Annotated[str | None, _column("a model's probabilities")] = None
+    start: Annotated[str | None, Option(metavar="STATE", help="The state in which episodes start.")] = None
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A setting of the world or environment, as is_rainy=true."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class PolicyReading:
+    policy_encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of the policy's file, if not UTF-8.")
+    ] = None
+    policy_sheet: Annotated[str | None, Option(metavar="NAME", help="The policy's sheet.")] = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to work out in a known model, and how well. The names are those of `solve`."""
+
+    discount: Annotated[float | None, _DISCOUNT] = None
+    horizon: Annotated[
+        int | None, Option(metavar="N", help="Count N steps. The discount is 1 unless given.")
+    ] = None
+    average: Annotated[bool, Option("--average", help="Count the long-run reward for each step.")] = False
+    final_values: Annotated[
+        str | None, Option(metavar="TABLE", help="What each state is worth at the horizon: state and value.")
+    ] = None
+    tol: Annotated[
+        float | None,
+        Option(metavar="ERROR", help="The largest absolute error allowed. The default follows the rewards."),
+    ] = None
+    warm_start: Annotated[str | None, Option(metavar="TABLE", help="Begin from an earlier --output.")] = None
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Give up solving after this long.")
+    ] = None
+
+
 Visits = Annotated[Path | None, Option(metavar="FILE", help="Write the expected visits to each state.")]
 LongRun = Annotated[Path | None, Option(metavar="FILE", help="Write each state's long-run share of time.")]
 Sample = Annotated[Path | None, Option(metavar="FILE", help="Write a log of episodes under the policy.")]
@@ -61,5 +111,3 @@ Episodes = Annotated[int | None, Option(metavar="N", help="Episodes to sample; 1
 Steps = Annotated[
     int | None, Option(metavar="N", help="Cut sampled episodes short here; the horizon or 1000 unless given.")
 ]
-Seed = Annotated[int | None, Option(metavar="N", help="The seed of the sample; 0 unless given.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]

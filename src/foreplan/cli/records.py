@@ -3,10 +3,16 @@
 import json
 import math
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import foreplan as fp
-from foreplan.support.arrays import Floats
+from foreplan.core.labels import label_text
+from foreplan.support.arrays import Columns, Floats
+
+if TYPE_CHECKING:
+    from foreplan.core.applying import Applied
 
 
 def of_solution(solution: "fp.Solution") -> str:
@@ -30,9 +36,55 @@ def _by_state(mdp: "fp.MDP", numbers: Floats) -> dict[str, float | str]:
     return dict(zip(mdp.states.texts, map(_number, numbers.tolist()), strict=True))
 
 
-def of_advice(advice: "fp.Advice") -> str:
-    record = {"policy": _policy(advice.policy), "assumptions": list(advice.model.assumptions)}
-    return _dump(record, advice.model.mdp, advice.discount)
+def of_advice(advice: "fp.Advice", try_next: Columns) -> str:
+    return _of_forecast(advice, {"method": advice.method, "try_next": _rows(try_next)})
+
+
+def of_estimate(estimate: "fp.Estimate") -> str:
+    return _of_forecast(estimate, {})
+
+
+def _of_forecast(result: "fp.Advice | fp.Estimate", more: dict[str, Any]) -> str:
+    record = {
+        "policy": _policy(result.policy),
+        **{name: _strict(getattr(result, name)._asdict()) for name in ("value", "logged_value", "gain")},
+        "confidence": result.confidence,
+        "verdict": result.verdict,
+        "model_free": bool(result.model_free),
+        "check": _strict(result.check.to_dict()),
+        **more,
+        "notes": list(result.notes),
+        "assumptions": list(result.model.assumptions),
+    }
+    return _dump(record, result.model.mdp, result.discount)
+
+
+def of_cases(applied: "Applied") -> str:
+    return json.dumps({"rows": _rows(applied.columns())}, allow_nan=False)
+
+
+def _rows(columns: Columns) -> list[dict[str, Any]]:
+    """A table as one object for each row. States and actions are text, as they are in `policy`."""
+    cells = [[_cell(name, cell) for cell in column.tolist()] for name, column in columns.items()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def _cell(name: str, cell: Any) -> Any:
+    is_label = name.removeprefix("policy_") in ("state", "action") or not isinstance(cell, int | float)
+    return label_text(cell) if is_label and cell is not None else _strict(cell)
+
+
+def _strict(value: Any) -> Any:
+    """With null for what is not a number."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_strict, value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return None if math.isnan(value) else _number(value)
+    return value
 
 
 def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float | None) -> str:

@@ -1,44 +1,73 @@
-"""Turn the MODEL argument into an MDP."""
+"""Turn the MODEL argument into an MDP, and tell a model from a log."""
 
 import ast
 import dataclasses
 import difflib
 import inspect
+import os
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import foreplan as fp
+from foreplan.cli.groups import given, refuse
+from foreplan.cli.logs import is_saved_model
+from foreplan.cli.options import ModelReading, Reading
 from foreplan.support.errors import InputError
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set, so that the library's own defaults serve for the rest."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def load_mdp(name: str, *, settings: list[str] | None, start: str | None, **table_options: Any) -> "fp.MDP":
-    """The file of that name, else the built-in world, else the Gymnasium environment.
-
-    An option that does not apply to that kind of model is refused, never ignored.
-    """
-    table_options = given(**table_options)
+def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MDP":
+    """The file of that name, else the built-in world, else the Gymnasium environment."""
+    table_options = given(**vars(reading), probability=model_reading.probability)
+    start = model_reading.start
     if _is_table(name):
-        if settings:
-            raise InputError(f"--option is for worlds and environments, and {name} is a table")
+        refuse({"option": model_reading.option}, f"is for worlds and environments, and {name} is a table")
+        for role in {"state", "next_state"} & table_options.keys():
+            table_options[role] = _one(table_options[role])
         return fp.read_mdp(name, start=start, **table_options)
 
-    keywords = dict(map(_parse_setting, settings or []))
+    keywords = dict(map(_parse_setting, model_reading.option or []))
     mdp = _world(name, keywords) if name in fp.worlds.WORLDS else _environment(name, keywords)
-    if table_options:
-        flag = "--" + next(iter(table_options)).replace("_", "-")
-        raise InputError(f"{flag} is for tables, and {name} is not a file")
+    refuse(table_options, f"is for tables, and {name} is not a file")
     if start is None:
         return mdp
     import numpy as np
 
     return dataclasses.replace(mdp, start=1.0 * (np.arange(mdp.n_states) == mdp.states.index(start)))
+
+
+def kind_of(name: str, reading: Reading, model_reading: ModelReading) -> Literal["model", "log", "unsure"]:
+    """A table with no column of probabilities and none of episodes may be a log, or a misnamed model."""
+    if model_reading.probability is not None:
+        return "model"
+    from foreplan.adapters.minari_log import is_minari
+
+    if not _is_table(name):
+        return "log" if is_minari(name) and (Path(name).is_dir() or _is_local_data_set(name)) else "model"
+    if is_saved_model(name):
+        return "log"
+    from foreplan.core.steps import find_column, header_names
+    from foreplan.support.tables import open_table
+
+    named = dict.fromkeys(("probability", "episode"))
+    expected = [*header_names(named), *(reading.state or []), reading.action, reading.reward, reading.cost]
+    with open_table(name, expected=expected, encoding=reading.encoding, sheet=reading.sheet) as table:
+        chances, episodes = (find_column(table, named, role) for role in named)
+    return "log" if episodes else "model" if chances else "unsure"
+
+
+def _is_local_data_set(name: str) -> bool:
+    """Minari's ids look like Gymnasium's."""
+    root = os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")
+    return Path(root, name, "data").expanduser().is_dir()
+
+
+def _one(repeated: list[str]) -> str:
+    """Keeping the last of several columns would merge states that differ in the others."""
+    if len(repeated) > 1:
+        raise InputError(f"a model's state is one column; join {' and '.join(repeated)} into one first")
+    return repeated[0]
 
 
 def _is_table(name: str) -> bool:

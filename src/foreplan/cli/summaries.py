@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import foreplan as fp
-from foreplan.cli.text import aligned, counted, number, printable, rounded_up
+from foreplan.cli.text import aligned, counted, number, paragraphs, printable, rounded_up
 from foreplan.core.labels import label_text, quoted
 from foreplan.support.arrays import Ints
 
@@ -40,29 +40,10 @@ def _proven(solution: "fp.Solution") -> str:
     return "gains" if isinstance(solution, fp.AverageSolution) else "values"
 
 
-def of_advice(advice: "fp.Advice") -> str:
-    """Shows no value: the counted model overrates the policy that was chosen to suit it."""
-    mdp, table = advice.model.mdp, advice.columns()
-    entries = np.arange(len(table["state"]))
-    rows = [["state", "action", "times tried"]]
-    for entry in _shown(entries):
-        state, action, count = (table[name][entry] for name in ("state", "action", "count"))
-        rows.append([label_text(state), label_text(action), f"{count:,}"])
-    logged = counted(advice.model.n_rows, "row")
-    return _paragraphs(
-        [f"Advice at discount {advice.discount:.15g}, from {logged} with {_size(mdp)}"],
-        aligned(rows, "<<>") + _omitted(entries),
-        [
-            *_terminal_states(mdp),
-            "These actions are best if the log's frequencies are exact; a rarely tried one may be lucky.",
-        ],
-    )
-
-
 def _of_solution(solution: "fp.Solution", title: str, claim: str) -> str:
     mdp = solution.mdp
     worth = "cost" if mdp.minimise else "value"
-    notes, numbers = _terminal_states(mdp), {worth: solution.values}
+    notes, numbers = terminal_states(mdp), {worth: solution.values}
     if isinstance(solution, fp.AverageSolution):
         worth, numbers = f"{'cost' if mdp.minimise else 'reward'} for each step", solution.gain_and_bias
     if isinstance(solution, fp.HorizonSolution):
@@ -78,7 +59,7 @@ def _of_solution(solution: "fp.Solution", title: str, claim: str) -> str:
             state, cells = mdp.states[position], [number(column[position]) for column in numbers.values()]
             rows.append([label_text(state), _choices(solution.policy, state), *cells])
         body = aligned(rows, "<<" + ">" * len(numbers)) + _omitted(acting)
-    return _paragraphs([f"{title}, for {_size(mdp)}"], body, [*notes, claim])
+    return paragraphs([f"{title}, for {size(mdp)}"], body, [*notes, claim])
 
 
 def _grids(solution: "fp.Solution", width: int, height: int) -> list[str]:
@@ -103,7 +84,7 @@ def _choices(policy: "fp.Policy", state: object) -> str:
     return ", ".join(shares) + (", ..." if len(likeliest) > 4 else "")
 
 
-def _terminal_states(mdp: "fp.MDP") -> list[str]:
+def terminal_states(mdp: "fp.MDP") -> list[str]:
     """Listed because a mistyped next state becomes one."""
     terminal = np.flatnonzero(mdp.terminal)
     if len(terminal) == 0:
@@ -113,7 +94,7 @@ def _terminal_states(mdp: "fp.MDP") -> list[str]:
     return [printable(f"{counted(len(terminal), 'terminal state')}: {names}{more}")]
 
 
-def _size(mdp: "fp.MDP") -> str:
+def size(mdp: "fp.MDP") -> str:
     return f"{counted(mdp.n_states, 'state')} and {counted(mdp.n_pairs, 'state-action pair')}"
 
 
@@ -124,7 +105,3 @@ def _shown(states: Ints) -> Ints:
 def _omitted(states: Ints) -> list[str]:
     left = len(states) - len(_shown(states))
     return [f"... and {left:,} more states; --output FILE writes them all"] if left else []
-
-
-def _paragraphs(*paragraphs: list[str]) -> str:
-    return "\n\n".join("\n".join(lines) for lines in paragraphs)

@@ -40,3 +40,7 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
         return cell + gap if side == "<" else gap + cell
 
     return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in cells]
+
+
+def paragraphs(*blocks: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
