@@ -24,6 +24,7 @@ LAYOUTS = {
     "four columns": "state, action, reward, next_state",
     "with episode and done": "episode, state, action, reward, next_state, done",
     "four columns, rows in no order": "state, action, reward, next_state",
+    "no next_state": "episode, state, action, reward, done",
 }
 
 
@@ -43,7 +44,9 @@ def write_log(path, rows, layout):
 
 
 def group_by(path):
-    query = "SELECT state, action, next_state, count(*), avg(reward) FROM read_csv(?) GROUP BY ALL"
+    with open(path) as file:
+        keys = "state, action, next_state" if "next_state" in file.readline() else "state, action"
+    query = f"SELECT {keys}, count(*), avg(reward) FROM read_csv(?) GROUP BY ALL"
     return duckdb.execute(query, [path]).fetchnumpy()
 
 

@@ -219,7 +219,7 @@ def test_a_state_over_several_columns_with_bins():
     }
     with pytest.raises(fp.InputError, match='no "next_wear"'):
         fp.learn(log.drop(columns="next_wear"), state=["age", "wear"])
-    with pytest.raises(fp.InputError, match='row 3.*"next_age" is empty'):
+    with pytest.raises(fp.InputError, match=r'row 3.*"next_age" is empty'):
         fp.learn(log.assign(done=0), state=["age", "wear"], bins={"age": 2})
 
 
@@ -263,7 +263,7 @@ def test_a_row_without_an_action_holds_the_final_state():
     assert counts(fp.learn(log)) == {("a", "go", "a", False): 1, ("a", "go", "won", False): 2}
     assert counts(fp.learn([log[:1], log[1:]])) == counts(fp.learn(log))
     assert fp.learn(log.drop(columns="episode")).n_episodes == 2
-    with pytest.raises(fp.InputError, match="row 2.*final state"):
+    with pytest.raises(fp.InputError, match=r"row 2.*final state"):
         fp.learn(log.assign(reward=1))
 
 

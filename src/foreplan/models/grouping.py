@@ -68,11 +68,10 @@ def _collect(
     found = {name: column[order] for name, column in found.items()}
     length, last = int(found["n"].sum()), int(found["last"].argmax())
 
-    def listed(column: str) -> tuple[Columns, Ints, Ints]:
-        """The rows in a column of lists, in order, with their groups and positions."""
-        rows = table.query(
-            f"SELECT above, above + first AS id, unnest({column}, recursive := true) FROM pieces"
-        )
+    def singles(columns: str, condition: str) -> tuple[Columns, Ints, Ints]:
+        """Some of the listed rows, in order, with their groups and positions."""
+        listed = "SELECT above, above + first AS id, unnest(singles, recursive := true) FROM pieces"
+        rows = table.query(f"SELECT above, id, position, {columns} FROM ({listed}) WHERE {condition}")
         groups, positions = np.searchsorted(found["id"], rows["id"]), rows["above"] + rows["position"]
         order = np.argsort(positions)
         return {name: cells[order] for name, cells in rows.items()}, groups[order], positions[order]
@@ -81,13 +80,14 @@ def _collect(
         states, done = steps.sources[groups], steps.done[groups]
         return Ends(np.asarray(names, object), groups, states, done, positions, np.zeros(len(groups)))
 
-    rows, groups, positions = listed("sampled")
+    rows, groups, positions = singles("reward, opens", sample.sql)
     begins = rows["opens"] | (np.diff(positions, prepend=-2) != 1)
     runs = positions[begins][begins.cumsum() - 1]
     kept = Kept(groups, rows["reward"], positions, runs, rows["opens"], np.zeros(len(runs)))
     if named:
-        marks, groups, positions = listed("marks")
-        both = ends(marks["name"], groups, positions)
+        name = "coalesce(trim(name::VARCHAR), '') AS text"
+        marks, groups, positions = singles(f"{name}, head, tail", "head OR tail")
+        both = ends(marks["text"], groups, positions)
         # The last row of a piece looks like a tail; the first row of the next is in every sample.
         goes_on = np.isin(positions + 1, kept.positions[~kept.starts & (rows["position"] == 0)])
         heads, tails = take(both, marks["head"]), take(both, marks["tail"] & ~goes_on)
@@ -132,19 +132,17 @@ def _piece_sql(
     name = episode.sql if episode else "NULL"
     done = flag_sql(log.done.sql) if log.done else "false"
     ended = f"lag({done}, 1, false) OVER ()" if log.done else "false"
-    episodes, marks, tail = "[]::UBIGINT[]", "NULL", "false"
-    if episode:
-        tail = f"NOT {done} AND {_differ_sql(table, episode, episode, 'lead')}"
-        head = "breaks" if with_heads else "false"
-        mark = f"{{position: position, name: coalesce(trim(episode::VARCHAR), ''), head: {head}, tail: tail}}"
-        # Only the marked rows pay for their text.
-        marks = f"list(CASE WHEN {head} OR tail THEN {mark} END) FILTER ({head} OR tail)"
-        if rising:  # while the names rise, no episode can come back
-            same = f"{name} = lag({name}) OVER ()"
-            rises = _rises_sql(name)
-            breaks = f"CASE WHEN {same} THEN false WHEN {rises} THEN true ELSE error('out of order') END"
-        else:
-            episodes = "list(hash(episode)) FILTER (breaks)"
+    head = "breaks" if episode and with_heads else "false"
+    tail = f"NOT {done} AND {_differ_sql(table, episode, episode, 'lead')}" if episode else "false"
+    episodes = "list(hash(episode)) FILTER (breaks)" if episode and not rising else "[]::UBIGINT[]"
+    if rising:  # while the names rise, no episode can come back
+        same, rises = f"{name} = lag({name}) OVER ()", _rises_sql(name)
+        breaks = f"CASE WHEN {same} THEN false WHEN {rises} THEN true ELSE error('out of order') END"
+    # One list serves the sample and the ends of episodes, because each list slows every row down.
+    single = (
+        f"{{position: position, reward: reward, opens: breaks OR ended, head: {head}, tail: tail, "
+        "name: episode}"
+    )
     reward = table.number_sql(log.reward)
     if hopeful:
         reward, faulty = f"coalesce({reward}, 'nan')", f"NOT abs(total) + sqrt(deviations) < {_LARGEST / 2}"
@@ -158,8 +156,8 @@ def _piece_sql(
         CREATE OR REPLACE TABLE piece{piece} AS
         SELECT {keys}, count(*) AS n, fsum(reward) AS total, var_pop(reward) * n AS deviations,
             {faulty} AS faulty, min(position) AS first, max(position) AS last,
-            sum((breaks OR ended)::INTEGER)::BIGINT AS opened, {episodes} AS episodes, {marks} AS marks,
-            list({{position: position, reward: reward, opens: breaks OR ended}}) FILTER ({sample.sql}) AS sampled
+            sum((breaks OR ended)::INTEGER)::BIGINT AS opened, {episodes} AS episodes,
+            list({single}) FILTER ({sample.sql} OR {head} OR tail) AS singles
         FROM (
             SELECT {keys}, {reward} AS reward, {breaks} AS breaks, {ended} AS ended, {tail} AS tail,
                 {name} AS episode, row_number() OVER () - {2 if piece else 1} AS position
