@@ -186,6 +186,7 @@ def test_dates_as_people_type_them(form):
         (["01/02/2024", "02/01/2024"], "day first or the month first"),
         (["13/02/2024", "02/13/2024"], "row 2.*one order"),
         (["2024-01-01", "soon"], 'row 2.*"soon"'),
+        (["24-03-31", "24-04-01"], 'row 1.*"24-03-31".*2024-03-31'),
         (["2024-01-01", ""], "row 2.*empty"),
     ],
 )
@@ -221,6 +222,12 @@ def test_a_state_over_several_columns_with_bins():
         fp.learn(log.drop(columns="next_wear"), state=["age", "wear"])
     with pytest.raises(fp.InputError, match=r'row 3.*"next_age" is empty'):
         fp.learn(log.assign(done=0), state=["age", "wear"], bins={"age": 2})
+
+
+def test_parts_of_a_state_that_differ_in_case_are_pointed_out():
+    with pytest.warns(fp.Notice) as told:
+        fp.learn(table("1 low go 0, 2 LOW go 0, 1 low go 0", "age wear action reward"), state=["age", "wear"])
+    assert any('"low" and "LOW"' in str(notice.message) for notice in told)
 
 
 @pytest.mark.parametrize("bins", [{"age": 1}, {"age": [2, 1]}, {"age": []}, {"age": 2.5}, {"size": 3}, 3])

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, overload
 
 import numpy as np
@@ -123,11 +124,15 @@ def look_alikes(*kinds: Labels) -> list[str]:
     """For each kind of label, a word on the first two that may be one, typed in two ways."""
     words = []
     for labels in kinds:
-        seen: dict[str, tuple[str, str]] = {}
-        for label in labels:
+        if isinstance(labels._labels, range):
+            continue
+        seen: dict[tuple[int, str], tuple[str, str]] = {}
+        parts = (enumerate(label) if isinstance(label, tuple) else [(-1, label)] for label in labels)
+        for place, label in dict.fromkeys(chain.from_iterable(parts)):
             if isinstance(label, str):
                 folded = unicodedata.normalize("NFKC", label).casefold()
-                twin, twin_folded = seen.setdefault(folded.strip(" \t\0").removesuffix("."), (label, folded))
+                key = place, folded.strip(" \t\0").removesuffix(".")
+                twin, twin_folded = seen.setdefault(key, (label, folded))
                 # Boards of one size differ in where their spaces or dots are.
                 if twin != label and (twin_folded == folded or len(twin_folded) != len(folded)):
                     both = f"{quoted(twin)} and {quoted(label)}"

@@ -30,13 +30,3 @@ def fit_steps(mdp: MDP, policy: Any, horizon: int) -> Policy:
             raise InputError(f"{name}step {steps.start}: {error}") from None
 
     return StepPolicy.from_stages(map(fitted, policy.stages(horizon)))
-
-
-def read_step_policy(
-    source: Any, *, encoding: str | None = None, sheet: str | int | None = None
-) -> StepPolicy | None:
-    """The policy in a table with a column `step`, or None if there is no such column."""
-    from foreplan.core.reading import read_policy
-
-    policy = read_policy(source, encoding=encoding, sheet=sheet)
-    return policy if isinstance(policy, StepPolicy) else None

@@ -68,4 +68,5 @@ def _seconds(cell: str, dates: tuple[str, ...]) -> str:
     iso = rf"regexp_replace(regexp_replace({text}, '^(\d+)\.(\d+)\.', '\1-\2-'), '^\d+-\d+$', '\0-01')"
     stamp = f"coalesce(try_cast({raw} AS TIMESTAMPTZ), try_cast({iso} AS TIMESTAMPTZ))"
     typed = f"try_strptime(replace({text}, ', ', ' '), {formats})"
-    return f"(CASE WHEN {year_first} THEN epoch({stamp}) ELSE epoch({typed}) END)"
+    unclear = rf"regexp_matches({raw}, '^\s*\d\d-\d\d-\d\d\b')"  # the year may be at either end
+    return f"(CASE WHEN {year_first} THEN epoch({stamp}) WHEN NOT {unclear} THEN epoch({typed}) END)"
