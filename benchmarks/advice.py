@@ -110,7 +110,7 @@ def extended(case, log, pairs, steps, seed):
     drawn = rng.permutation(np.repeat(np.arange(outcomes.size), outcomes.ravel()))
     pair, after = np.unravel_index(drawn, outcomes.shape)
     state, action = pairs[pair].T
-    more = {"episode": case.episodes + np.arange(steps), "state": state, "action": action}
+    more = {"episode": log["episode"].max() + 1 + np.arange(steps), "state": state, "action": action}
     more |= {
         "reward": world.rewards[state, action, after],
         "next_state": after,
@@ -120,7 +120,7 @@ def extended(case, log, pairs, steps, seed):
     return {name: np.concatenate([column, more[name]]) for name, column in log.items()}
 
 
-def score_gathering(row, method, top, extra, seed):
+def score_gathering(row, method, top, extra, rounds, seed):
     case = CASES[row](seed)
     log, truth = case.log(seed), truth_of(case.world)
     warm_up(case.world.discount)
@@ -134,11 +134,13 @@ def score_gathering(row, method, top, extra, seed):
     shape = case.world.habit.shape
     keys = np.unique(np.ravel_multi_index((log["state"], log["action"]), shape))
     seen = np.column_stack(np.unravel_index(keys, shape))
-    ranked = list(advice.try_next(max(1, round(top * len(seen)))))
     figures = {"before": truth.won(truth.value(advice))}
-    for name, pairs in (("evenly", seen), ("try_next", ranked or seen)):
-        figures[name] = truth.won(truth.value(plan(extended(case, log, pairs, steps, seed))))
-    return figures
+    figures["evenly"] = truth.won(truth.value(plan(extended(case, log, seen, steps, seed))))
+    for batch in range(rounds):
+        ranked = list(advice.try_next(max(1, round(top * len(seen)))))
+        log = extended(case, log, ranked, steps // rounds, seed * rounds + batch)
+        advice = plan(log)
+    return figures | {"try_next": truth.won(truth.value(advice))}
 
 
 def mean_and_error(numbers):
@@ -178,6 +180,7 @@ def main():
     parser.add_argument("--workers", type=int, default=1, help="processes; times are cleanest with one")
     parser.add_argument("--try-next", action="store_true", help="compare two ways to gather more data")
     parser.add_argument("--top", type=float, default=0.1, help="share of the seen pairs that try_next picks")
+    parser.add_argument("--rounds", type=int, default=5, help="times that try_next is asked")
     parser.add_argument("--extra", type=float, default=0.5, help="steps gathered, as a share of the log")
     options = parser.parse_args()
     rows = []
@@ -200,7 +203,9 @@ def main():
 
         for row in rows:
             if options.try_next:
-                won = gather(score_gathering, row, options.methods[0], options.top, options.extra)
+                won = gather(
+                    score_gathering, row, options.methods[0], options.top, options.extra, options.rounds
+                )
                 show([row, *map(mean_and_error, [*won.values(), won["try_next"] - won["evenly"]])])
             else:
                 for cells in advice_lines(row, options.methods, gather(score, row, options.methods)):

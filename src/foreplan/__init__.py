@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from foreplan.core.policy_steps import StepPolicy as StepPolicy
     from foreplan.core.reading import read_mdp as read_mdp
     from foreplan.core.reading import read_policy as read_policy
+    from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
@@ -47,6 +48,7 @@ else:
         "StepPolicy": "core.policy_steps",
         "TimeLimitError": "support.errors",
         "ToleranceError": "support.errors",
+        "check_model": "models.checks",
         "evaluate": "api",
         "learn": "models.counts",
         "load_model": "models.counts",

@@ -142,7 +142,7 @@ def test_try_next_prefers_a_close_call_with_few_rows():
 
 def test_evaluate_gives_an_interval_for_a_candidate():
     mdp = world(4)
-    model, candidate = fp.learn(fp.evaluate(mdp, "uniform", discount=0.9).sample(2000)), skilled(mdp, 0.5)
+    model, candidate = fp.learn(fp.evaluate(mdp, "uniform", discount=0.9).sample(2000, seed=1)), skilled(mdp, 0.5)
     found = fp.evaluate(model, candidate, discount=0.9)
     assert found.value.low < fp.evaluate(mdp, candidate, discount=0.9).start_value < found.value.high
     assert found.value.high - found.value.low < 0.5

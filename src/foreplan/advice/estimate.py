@@ -1,6 +1,7 @@
 """What a policy will really earn, going by a log."""
 
 import os
+from copy import copy
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,7 @@ CAVEAT = (
     "If something unrecorded did, these figures can be wrong."
 )
 _MODEL_FREE = "The model failed its check, so the intervals come from whole episodes instead, and are wider."
+_DRIFT = "They are averages over the period of the log, and no forecast. Consider learning from recent rows."
 _WELL_SEEN = 20  # rows of a pair
 
 
@@ -88,6 +90,7 @@ def estimate(
 ) -> Estimate:
     """For a policy that was not chosen by looking at this log's outcomes."""
     check_options(discount, confidence, seed)
+    model = copy(model)  # `update` changes the user's in place
     with Watch("evaluating", progress=progress) as watch:
         evidence, habit = study(model, discount, watch)
         weights, silent, given = partial_weights(model.mdp, policy)
@@ -155,4 +158,4 @@ def in_users_units(model: CountModel, intervals: Outlook) -> Outlook:
 
 
 def closing_notes(check: ModelCheck, notes: list[str]) -> tuple[str, ...]:
-    return (*([] if check.passed else [_MODEL_FREE]), *notes, CAVEAT)
+    return (*[_MODEL_FREE] * (not check.passed), *[_DRIFT] * check.drifts, *notes, CAVEAT)

@@ -35,6 +35,7 @@ class Evidence:
     rewards: Floats  # the mean
     reward_variances: Floats
     starts: Floats  # for each state, the episodes that start in it
+    routine: Floats  # for each pair, the share of its rows that were not one-off trials
 
     @classmethod
     def of(cls, model: CountModel, discount: float, rows: Flags | None = None) -> "Evidence":
@@ -58,7 +59,17 @@ class Evidence:
             sums = mdp.sign * np.bincount(entries, model.trail.rewards[rows], size)[usable]
             rewards = sums / np.maximum(counts, 1)
         starts = tally.starts * ~(model.unknown & mdp.terminal)
-        return cls(mdp, discount, pairs, successors, counts, rewards, variances, starts.astype(np.float64))
+        return cls(
+            mdp,
+            discount,
+            pairs,
+            successors,
+            counts,
+            rewards,
+            variances,
+            starts.astype(np.float64),
+            _routine(model, pairs),
+        )
 
     @cached_property
     def tries(self) -> Floats:
@@ -77,8 +88,13 @@ class Evidence:
 
     @cached_property
     def habit(self) -> Floats:
-        """For each pair, its share of the state's rows; even shares in a state without any."""
-        return self.shares(self.tries + (self.visits == 0)[self.states])
+        """For each pair, its share of the state's routine rows; even shares in a state without any."""
+        return self.shares(self.habitual + (self.by_state(self.habitual) == 0)[self.states])
+
+    @cached_property
+    def habitual(self) -> Floats:
+        """For each pair, its routine rows."""
+        return np.round(self.tries * self.routine)
 
     def by_pair(self, amounts: Floats) -> Floats:
         return np.bincount(self.pairs, amounts, self.mdp.n_pairs).astype(np.float64, copy=False)
@@ -124,3 +140,16 @@ class Evidence:
 
     def _with(self, counts: Floats, sums: Floats) -> "Evidence":
         return replace(self, counts=counts, rewards=sums / np.maximum(counts, 1))
+
+
+def _routine(model: CountModel, pairs: Ints) -> Floats:
+    """Episodes of one step that were cut short are trials, such as `try_next` asks for, and not the habit."""
+    trail, size = model.trail, model.mdp.n_pairs
+    pair_of_entry = np.full(len(model.usable), size)
+    pair_of_entry[model.usable] = pairs
+    taken, alone = pair_of_entry[trail.entries], trail.starts & np.append(trail.opens[1:], True)
+    if alone.mean() > 0.8:  # the rows are in no order
+        return np.ones(size)
+    tried = np.bincount(taken[alone & ~model.tally.done[trail.entries]], minlength=size + 1) > 1
+    trials = np.bincount(taken, alone, size + 1) * tried
+    return np.asarray(1 - trials / np.maximum(np.bincount(taken, minlength=size + 1), 1))[:size]

@@ -22,13 +22,13 @@ def leads_over_favourite(fit: Shrinkage, q: Floats, skills: Floats | None = None
     Those weights are fitted unless given.
     """
     evidence, doubt = fit.evidence, fit.doubt
-    favourite = evidence.best_pairs(evidence.tries)
+    favourite = evidence.best_pairs(evidence.habitual)
     leads = q - q[favourite]
     rivals = np.flatnonzero((favourite != np.arange(len(q))) & (evidence.tries > 0))
     scatter = np.sqrt(doubt[rivals] + doubt[favourite[rivals]])
     z = np.clip(leads[rivals] / scatter, -1e3, 1e3)
     extra = _evenness(evidence)
-    log_ratio = np.log((evidence.tries[rivals] + extra) / (evidence.tries[favourite[rivals]] + extra))
+    log_ratio = np.log((evidence.habitual[rivals] + extra) / (evidence.habitual[favourite[rivals]] + extra))
     worse, better = log_ndtr(-z), log_ndtr(z)
     log_odds = _SKILLS[:, None] * log_ratio
     likelihood = np.logaddexp(worse, log_odds + better)
@@ -48,8 +48,8 @@ def _evenness(evidence: Evidence) -> float:
     """
     rows = 4.0 ** np.arange(6)[:, None]
     offered = evidence.by_state(np.ones(len(evidence.tries)))
-    offered, visits = offered[offered > 0], evidence.visits[offered > 0]
-    tries, repeats = np.unique(evidence.tries, return_counts=True)
+    offered, visits = offered[offered > 0], evidence.by_state(evidence.habitual)[offered > 0]
+    tries, repeats = np.unique(evidence.habitual, return_counts=True)
     fitness = (gammaln(tries + rows) - gammaln(rows)) @ repeats
     fitness -= (gammaln(visits + offered * rows) - gammaln(offered * rows)).sum(axis=1)
     return float(rows[np.argmax(fitness), 0])

@@ -58,9 +58,8 @@ def improve(
 ) -> Beliefs:
     """The best policy by posterior means. If `cautious`, the habit is evidence, and wins close calls."""
     offered = allowed & (evidence.tries > 0)
-    habit = evidence.shares(
-        np.where((evidence.by_state(offered) > 0)[evidence.states], evidence.tries, 1.0) * allowed
-    )
+    usual = evidence.habit * allowed
+    habit = evidence.shares(np.where((evidence.by_state(usual) > 0)[evidence.states], usual, allowed))
     stuck = ~evidence.mdp.terminal & (evidence.by_state(allowed) == 0)
     prior, skills, values, weights = (
         start.prior,

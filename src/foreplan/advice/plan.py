@@ -1,5 +1,6 @@
 """What to do in each state, going by a log."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +68,7 @@ def plan(
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     check_options(discount, confidence, seed)
+    model = copy(model)  # `update` changes the user's in place
     mdp, allowed = model.mdp, allowed_pairs(model.mdp, forbid)
     if not allowed.any():
         raise InputError("every action that the log shows is forbidden, so there is nothing to advise")
@@ -99,6 +101,8 @@ def plan(
         notes.append(
             f"There is no advice for {some_states(mdp.states, stuck)}: every action that the log shows "
             "there is forbidden. The advice treats getting there as the worst that the log shows."
+            + " The intervals suppose that the habit goes on there."
+            * (not check.passed)
         )
     policy, logged = (
         replace(Policy.from_pair_weights(mdp, found.forecast.weights), coding=model.coding)
@@ -126,7 +130,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
     if chosen.skills is not None:
         leads = leads_over_favourite(found.fit, leads, chosen.skills)[0]
     taken = np.flatnonzero(found.weights)
-    favourite = evidence.best_pairs(evidence.tries)[taken]
+    favourite = evidence.best_pairs(evidence.habitual)[taken]
     # A policy gains, in each state that it visits, the habit's own advantage of the actions that it takes.
     advantages = logged.q - evidence.by_state(evidence.habit * logged.q)[states]
     kept = (evidence.by_state(np.abs(found.weights - evidence.habit)) < 1e-9)[states]

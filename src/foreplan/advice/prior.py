@@ -55,7 +55,7 @@ class Variances:
         )
         noise = (targets.deviations + _FROM_STATE * in_state[states]) / (freedom + _FROM_STATE)
         seen = np.maximum(evidence.by_state(tries > 0), 1)
-        habit = np.log((tries + 1) / (evidence.visits / seen + 1)[states])
+        habit = np.log((evidence.habitual + 1) / (evidence.by_state(evidence.habitual) / seen + 1)[states])
         features = np.stack([np.ones(len(tries)), habit, np.log(in_state / pooled)[states]])
         return cls(float(total), noise / total, features)
 
