@@ -76,6 +76,7 @@ def forecast(
     rewards = np.append(
         paid if penalties is None else paid - penalties, [0.0, float(pooled @ evidence.rewards)]
     )
+    rewards = rewards.astype(np.float64)
     first_pair = np.minimum(np.arange(n + 4), n + 2).astype(np.uint32)
     arrays = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
     chain = System(
