@@ -265,6 +265,13 @@ def test_a_step_that_is_always_last_is_an_ending():
     assert fp.learn(log, last_row="cut").mdp.actions_in("a") == ["go"]
 
 
+@pytest.mark.parametrize("rows", ["1 a go 1, 1 b go 2, 2 a go 1, 2 b go 2", "1 a go 1", "1 a go 1, 1 b - -"])
+def test_cuts_that_were_asked_for_never_become_endings(rows):
+    with pytest.raises(fp.InputError, match=r'--last-row.*"cut".*nothing is left.*--done'):
+        fp.learn(table(rows, HEADER), last_row="cut")
+    assert fp.learn(table(rows, HEADER), last_row="ending").mdp.actions_in("a") == ["go"]
+
+
 def test_a_row_without_an_action_holds_the_final_state():
     log = table("1 a go 1, 1 won - -, 2 a go 1, 2 a go 1, 2 won - 0", HEADER)
     assert counts(fp.learn(log)) == {("a", "go", "a", False): 1, ("a", "go", "won", False): 2}

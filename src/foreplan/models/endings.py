@@ -8,6 +8,7 @@ from foreplan.core.build import pair_keys, pair_name, some_states
 from foreplan.models.layout import Shape
 from foreplan.models.tally import Tally
 from foreplan.support.arrays import Flags, Ints, ranks
+from foreplan.support.errors import InputError
 from foreplan.support.tables import option
 
 _TOO_UNLIKELY = 1e-3  # that every visit to a state fell on a cut by chance
@@ -22,7 +23,10 @@ class Endings:
 
 
 def find_endings(tally: Tally, shape: Shape, *, terminal: Flags | None, last_row: str | None) -> Endings:
-    """Decide about the states that were never acted from, and about last rows without a next state."""
+    """Decide about the states that were never acted from, and about last rows without a next state.
+
+    `last_row` is never overruled: if its cuts leave nothing to plan in, the log is refused.
+    """
     arrivals = _per_state(tally, tally.successors, ~tally.done & ~tally.blind)
     acted = _per_state(tally, tally.sources) > 0
     never_acted = ~acted & (arrivals > 0)
@@ -38,6 +42,12 @@ def find_endings(tally: Tally, shape: Shape, *, terminal: Flags | None, last_row
         ends = tally.blind & ~_cut_steps(tally)
     unknown, usable = _spread(_ended(tally, ends), cut)
     mostly = 2 * tally.counts[unknown[tally.sources]].sum() > tally.counts.sum()
+    if last_row == "cut" and unknown[acted].all():
+        raise InputError(
+            f'with {option("last_row")} set to "cut", every step of the log leads only to a cut, so nothing is '
+            f"left to plan in. Mark the episodes that do end with {option('done')} or {option('terminal')}, "
+            'or set it to "ending" if they all do'
+        )
     if unknown[acted].all() or (mostly and not marked and tally.fixed_length > 1):
         # No way leads anywhere else, as when the state counts the steps, so nothing would be left to plan in.
         cut = unknown = np.zeros_like(cut)
