@@ -14,6 +14,7 @@ from foreplan.core.steps import header_names
 from foreplan.models.grouping import record_table
 from foreplan.models.joining import join
 from foreplan.models.layout import LogColumns, Options, Shape, find_log_columns, match_bins
+from foreplan.models.parts import record_parts
 from foreplan.models.record import Ends, Record
 from foreplan.models.rows import Cells, Rows, pool, read_cells, record_rows
 from foreplan.support.errors import InputError
@@ -43,7 +44,9 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
     notes = list(earlier.notes) if earlier else []
     names: list[str] = []
     tables: list[Batch | Cells] = []
-    for name, one in _sources(source):
+    formats = earlier.time_formats if earlier else []
+    sources = _sources(source)
+    for name, one in sources:
         with open_table(one, expected=expected, encoding=options.encoding, sheet=options.sheet) as table:
             table.name = name or table.name
             log = find_log_columns(table, options)
@@ -55,15 +58,22 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
                 notes += _first_notes(table, log, options)
             shape.check(log.shape, table.name)
             steps = None if any(cuts) else log.as_steps()
-            batch = steps and record_table(table, steps, log.episode, with_heads=bool(earlier or tables))
+            with_heads = bool(earlier or tables)
+            batch = steps and record_table(table, steps, log.episode, with_heads=with_heads)
+            # The order in time, and the edges for a count of bins, depend on all the tables at once.
+            apart = len(sources) == 1 or not (log.time or any(isinstance(cut, int) for cut in cuts))
+            if not batch and apart:
+                terminal = options.terminal or ()
+                if counted := record_parts(table, log, cuts, terminal, formats, with_heads=with_heads):
+                    batch = counted.record, counted.heads
+                    cuts, formats = list(counted.edges), counted.time_formats
             tables.append(batch or read_cells(table, log, [cut is not None for cut in cuts]))
             names.append(table.name)
     assert shape is not None
     unread = [cells for cells in tables if isinstance(cells, Cells)]
     coding = earlier.coding if earlier else Coding(columns, tuple(_edges(cuts, unread)))
-    formats = earlier.time_formats if earlier else []
     pieces: list[Batch | Rows]
-    if options.time is None:
+    if options.time is None or not unread:
         pieces = [cells.rows(coding, None) if isinstance(cells, Cells) else cells for cells in tables]
     else:
         times, formats = settle_times(options.time, [cells.readings for cells in unread], formats)

@@ -13,8 +13,13 @@ from foreplan.support.tables import option
 _MOSTLY = 0.8  # of the episodes must follow on; a few may have lost a row
 
 
-def join(old: Record, new: Record, heads: Ends, name: str, carry_on: bool | None) -> tuple[Record, list[str]]:
-    """The record of both, and what was assumed. `heads` are the new batch's, which messages call `name`."""
+def join(
+    old: Record, new: Record, heads: Ends, name: str, carry_on: bool | None, *, is_latest: bool = True
+) -> tuple[Record, list[str]]:
+    """The record of both, and what was assumed. `heads` are the new batch's, which messages call `name`.
+
+    Unless the new batch `is_latest`, the log's last row stays the old one's.
+    """
     states, (_, state_of) = united([old.states, new.states])
     actions, (_, action_of) = united([old.actions, new.actions])
     state_of, shift = np.append(state_of, -1), len(old.groups.counts)
@@ -64,8 +69,8 @@ def join(old: Record, new: Record, heads: Ends, name: str, carry_on: bool | None
         groups.done[before.groups[(after.groups < 0) & after.done]] = True
         kept = _linked(kept, before, after)
     tails = stack(waiting, moved(new.tails))
-    length = old.length + new.length
-    both = Record(states, actions, groups, starts, kept, tails, new.early, new.last + shift, length)
+    length, last = old.length + new.length, new.last + shift if is_latest else old.last
+    both = Record(states, actions, groups, starts, kept, tails, new.early, last, length)
     return compact(both, heads)[0], notes
 
 

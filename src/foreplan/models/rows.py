@@ -1,7 +1,7 @@
 """Logs whose rows must be put in order or linked up before they can be counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,12 @@ class Rows:
     episodes: Ints | None
     times: Floats | None
 
+    def take(self, rows: slice) -> "Rows":
+        arrays: dict[str, Any] = {
+            name: column[rows] for name, column in vars(self).items() if isinstance(column, np.ndarray)
+        }
+        return replace(self, **arrays)
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -63,7 +69,7 @@ def read_cells(table: Table, log: LogColumns, binned: Sequence[bool]) -> Cells:
     afters: Sequence[Column | None] = [*log.next_state] or [None] * len(binned)
     parts = [_part(table, *column, done) for column in zip(log.state, afters, binned, strict=True)]
     final = choices < 0
-    rewards = table.numbers(log.reward, optional=bool(final.any()))
+    rewards = table.numbers(log.reward, optional=bool(final.any()) or (table.is_part and not linked))
     if final.all():
         raise InputError(f'{table.name}: column "{log.action.name}" is empty; a log needs actions')
     table.refuse_rows(log.reward, np.isnan(rewards) & ~final, "it must be a finite number")

@@ -12,7 +12,9 @@ def tidied_sql(cell: str) -> str:
 def empty_sql(cell: str) -> str:
     """Whether a cell holds no label. NaN is how a column of floats says so; the text "nan" is a label."""
     nan = f"{cell}::VARCHAR = 'nan' AND typeof({cell}) <> 'VARCHAR'"
-    return f"({cell} IS NULL OR {tidied_sql(cell)} = '' OR {nan})"
+    # The first test is cheap and rules out nearly every cell.
+    blank = f"CASE WHEN {cell}::VARCHAR BETWEEN '!' AND '~' THEN false ELSE {tidied_sql(cell)} = '' END"
+    return f"({cell} IS NULL OR {blank} OR {nan})"
 
 
 def written_with_sql(cell: str, decimal_mark: str) -> str:

@@ -18,7 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreplan.support.errors import InputError
-from foreplan.support.textfiles import HEAD_ROWS, TextFile, label_text, plain_name, typed_labels
+from foreplan.support.textfiles import (
+    HEAD_ROWS,
+    TextFile,
+    label_text,
+    plain_name,
+    spaces_may_count,
+    typed_labels,
+)
 
 Database = duckdb.DuckDBPyConnection
 Piece = AbstractContextManager[tuple[Database, str]]  # a connection and a relation
@@ -69,6 +76,7 @@ class Source:
     unit = "row"  # what messages call a row's place
     keeps_types = False  # labels are then not turned into text
     delimiter = ""
+    has_parts = False
 
     def __init__(self, database: Database, name: str) -> None:
         self.database = database
@@ -97,6 +105,14 @@ class Source:
     def pieces(self, types: Mapping[str, str]) -> Iterator[Piece]:
         """The cells in runs that threads can read at once. Delimited text is parsed as `types` says."""
         yield nullcontext((self.database, "cells"))
+
+    def parts(self, n_rows: int) -> Iterator[Piece]:
+        """If it `has_parts`: the cells in runs of about `n_rows`, which overlap as the pieces do."""
+        raise NotImplementedError
+
+    def labels_alone(self, columns: Sequence[Sequence[Any]]) -> bool:
+        """Whether `labels` gives these cells the same labels whatever other rows hold."""
+        return True
 
     def recover(self) -> bool:
         """After DuckDB failed to read the cells: mend the view and return True, or explain, or give up."""
@@ -135,6 +151,7 @@ def bind_path(database: Database, path: Path) -> str:
 
 class Delimited(Source):
     unit = "line"
+    has_parts = True
 
     def __init__(self, database: Database, file: TextFile, scratch: Path) -> None:
         super().__init__(database, file.name)
@@ -149,6 +166,9 @@ class Delimited(Source):
 
     def labels(self, columns: Sequence[Sequence[Any]]) -> list[list[Any]]:
         return typed_labels(columns)
+
+    def labels_alone(self, columns: Sequence[Sequence[Any]]) -> bool:
+        return not spaces_may_count(columns)
 
     def rough_length(self) -> int:
         return self._shown.rough_length()
@@ -165,6 +185,9 @@ class Delimited(Source):
 
     def pieces(self, types: Mapping[str, str]) -> Iterator[Piece]:
         return (self._open_piece(piece, types) for piece in self._shown.pieces(self._tidy.parent))
+
+    def parts(self, n_rows: int) -> Iterator[Piece]:
+        return (self._open_piece(piece, {}) for piece in self._shown.pieces(self._tidy.parent, n_rows))
 
     @contextmanager
     def _open_piece(self, piece: TextFile, types: Mapping[str, str]) -> Iterator[tuple[Database, str]]:
@@ -251,9 +274,20 @@ def _sheet_rows(
 
 
 class Parquet(Source):
+    has_parts = True
+
     def __init__(self, database: Database, path: Path) -> None:
         super().__init__(database, str(path))
         self.columns = self._show(f"read_parquet({bind_path(database, path)}, hive_partitioning=false)")
+
+    def parts(self, n_rows: int) -> Iterator[Piece]:
+        first, length, blank = 0, self.rough_length(), blank_sql(len(self.columns))
+        for end in range(n_rows, length + n_rows, n_rows):
+            rows = f"(FROM cells LIMIT {end - first} OFFSET {first})"
+            yield nullcontext((self.database, rows))
+            numbered = f"(SELECT *, row_number() OVER () - 1 AS place FROM {rows})"
+            last = self.database.execute(f"SELECT max(place) FROM {numbered} WHERE NOT ({blank})")
+            first += last.fetchall()[0][0] or 0
 
 
 class JsonLines(Source):

@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -34,6 +35,14 @@ from foreplan.support.textfiles import plain_name
 _READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
 _PIECE_ERRORS = (*_READ_ERRORS, OSError, EOFError, zlib.error)
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
+
+
+class ReadAgain(Exception):
+    """A part showed that the table must be read another way, which is now settled: start over."""
+
+
+class ReadWhole(Exception):
+    """What a part means depends on the rest of the table."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ class Table:
         self._columns = [Column(name.strip(), f"c{at}") for at, name in enumerate(source.columns)]
         self._roles: dict[str, Column] = {}
         self._number_sql: dict[Column, str] = {}
-        self._loaded = False
+        self._loaded = self.is_part = False
         self._blank = blank_sql(len(self._columns))
         self.database.execute(f"CREATE VIEW filled AS FROM cells WHERE NOT ({self._blank})")
 
@@ -184,12 +193,35 @@ class Table:
         finally:
             self.query(f"SET threads = {threads}")
 
+    def comes_in_parts(self, n_rows: int) -> bool:
+        return self._source.has_parts and self.rough_length() > 2 * n_rows
+
+    def parts(self, n_rows: int) -> Iterator["Table"]:
+        """Tables of about `n_rows`, each good until the next, and beginning with the last row before it.
+
+        Their messages may name the wrong line. `ReadAgain` and `ReadWhole` may be raised.
+        """
+        part, settled = copy(self), None
+        part._loaded = part.is_part = True
+        try:
+            for piece in self._source.parts(n_rows):
+                with piece as (database, rows):
+                    database.execute(
+                        f"CREATE OR REPLACE TABLE loaded AS FROM {rows} WHERE NOT ({self._blank})"
+                    )
+                yield part
+                if settled not in (None, self._number_sql):
+                    raise ReadAgain
+                settled = dict(self._number_sql)
+        except _PIECE_ERRORS:
+            raise (ReadAgain if self._source.recover() else ReadWhole) from None
+
     def __len__(self) -> int:
         return int(self.query(f"SELECT count(*) AS n FROM {self._load()}")["n"][0])
 
     def _load(self) -> str:
         if not self._loaded:
-            self.query("CREATE TABLE loaded AS FROM filled")
+            self.query("CREATE OR REPLACE TABLE loaded AS FROM filled")
             self._loaded = True
         return "loaded"
 
@@ -220,6 +252,8 @@ class Table:
             codes[-1][joined["at"]] = joined["code"] + sum(map(len, raw))
             raw.append(distinct_cells)
             firsts.append(np.array(first) * len(columns) + position)
+        if self.is_part and not self._source.labels_alone(raw):
+            raise ReadWhole
         found: list[Any] = []
         for column, labels in zip(columns, self._source.labels(raw), strict=True):
             if column != optional and "" in labels:
@@ -250,8 +284,9 @@ class Table:
 
     def numbers(self, column: Column, *, optional: bool = False) -> Floats:
         """A column of finite numbers. Anything else is refused, except that empty is NaN if `optional`."""
-        if optional and (gaps := self.select(empty := cells.empty_sql(column.sql))).any():
-            filled = Column(column.name, f"(CASE WHEN {empty} THEN '0' ELSE {column.sql} END)")
+        empty = cells.empty_sql(column.sql)
+        filled = Column(column.name, f"(CASE WHEN {empty} THEN '0' ELSE {column.sql} END)")
+        if optional and ((gaps := self.select(empty)).any() or self.is_part):  # all parts must read alike
             return np.where(gaps, np.nan, self.numbers(filled))
         while True:
             values: Floats = np.ma.filled(self.select(self.number_sql(column)), np.nan)

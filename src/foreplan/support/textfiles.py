@@ -65,6 +65,14 @@ def typed_labels(columns: Sequence[Sequence[str | None]]) -> list[list[str]]:
     ]
 
 
+def spaces_may_count(columns: Sequence[Sequence[str | None]]) -> bool:
+    """Whether more cells could change what `typed_labels` makes of the spaces around these."""
+    padded = [cell for cells in columns for cell in cells if cell and cell != cell.strip()]
+    return bool(padded) and any(
+        len({len(unicodedata.normalize("NFC", cell)) for cell in cells if cell}) <= 1 for cells in columns
+    )
+
+
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
 
@@ -179,15 +187,21 @@ class TextFile:
             csv.writer(file).writerows(cells for _, cells in self.rows())
         return TextFile(path, self.name, header_line=1)
 
-    def pieces(self, folder: Path) -> Iterator["TextFile"]:
-        """Cut a large file between rows. Each piece but the first begins with the last row before it."""
-        size = self.path.stat().st_size
-        if not self.gzipped and size <= PIECE_BYTES // 8:
+    def pieces(self, folder: Path, n_rows: int | None = None) -> Iterator["TextFile"]:
+        """Cut a large file between rows. Each piece but the first begins with the last row before it.
+
+        With `n_rows`, a piece holds about that many at most.
+        """
+        size, most = self.path.stat().st_size, PIECE_BYTES
+        if n_rows:
+            head = list(map(len, islice(self.lines(), self.header_line, self.header_line + 10_000)))
+            most = min(most, n_rows * sum(head) // max(len(head), 1) + 1)
+        if not self.gzipped and size <= most // 8:
             yield self
             return
         # Equal pieces, in fours, let two or four threads finish together.
-        n_pieces = 4 * math.ceil(size / (4 * PIECE_BYTES))
-        block_bytes = math.ceil((PIECE_BYTES / 2 if self.gzipped else size / n_pieces) / _BLOCKS)
+        n_pieces = 4 * math.ceil(size / (4 * most))
+        block_bytes = math.ceil((most / 2 if self.gzipped else size / n_pieces) / _BLOCKS)
         padding = f'{self.delimiter}" \t\r\n\xa0'.encode()
         with (gzip.open if self.gzipped else open)(self.path, "rb") as file:
             # DuckDB takes the first line end that it sees for the file's, even one inside quotes.
