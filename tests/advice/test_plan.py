@@ -142,7 +142,10 @@ def test_try_next_prefers_a_close_call_with_few_rows():
 
 def test_evaluate_gives_an_interval_for_a_candidate():
     mdp = world(4)
-    model, candidate = fp.learn(fp.evaluate(mdp, "uniform", discount=0.9).sample(2000, seed=1)), skilled(mdp, 0.5)
+    model, candidate = (
+        fp.learn(fp.evaluate(mdp, "uniform", discount=0.9).sample(2000, seed=1)),
+        skilled(mdp, 0.5),
+    )
     found = fp.evaluate(model, candidate, discount=0.9)
     assert found.value.low < fp.evaluate(mdp, candidate, discount=0.9).start_value < found.value.high
     assert found.value.high - found.value.low < 0.5
@@ -184,3 +187,23 @@ def test_tictactoe_advice_never_takes_a_taken_cell(shared):
     }
     assert len(cells) == 1893 and {cell for _, cell in cells} == {"."}
     assert advice.logged_value.high < advice.value.low < advice.value.estimate < 1
+
+
+def test_forbidding_all_that_the_start_state_shows_keeps_the_figures_sane():
+    lap = [("a", "run", 1, "a", False), ("a", "run", 0, "b", False), ("b", "fix", -3, "a", False)]
+    advice = fp.plan(steps(lap * 3), discount=0.9, forbid="run")
+    assert advice.policy.to_dict() == {"b": {"fix": 1}}
+    assert not advice.model_free and -30 <= advice.value.estimate <= 10
+
+
+def test_an_action_that_was_merely_spared_a_disaster_does_not_replace_a_precaution():
+    rows = [("mild", "run", 1.0)] * 500 + [("mild", "run", 1000.0)] * 3
+    rows += [("worn", "replace", 50.0)] * 300 + [("worn", "run", 2.0)] * 10
+    assert fp.plan(one_step(rows, "cost"), discount=1).policy.probabilities("worn") == {"replace": 1}
+
+
+def test_without_a_choice_the_gain_is_exactly_nothing():
+    advice = fp.plan(
+        steps([("a", "go", 0, "b", False)] + [("b", "go", r, "end", True) for r in (0, 1, 1, 1)]), discount=1
+    )
+    assert advice.gain == (0, 0, 0) and advice.value == advice.logged_value

@@ -36,6 +36,7 @@ class Evidence:
     reward_variances: Floats
     starts: Floats  # for each state, the episodes that start in it
     routine: Floats  # for each pair, the share of its rows that were not one-off trials
+    extremes: Floats  # 2 x entries: how far the least and the greatest reward lie from the mean
 
     @classmethod
     def of(cls, model: CountModel, discount: float, rows: Flags | None = None) -> "Evidence":
@@ -69,6 +70,7 @@ class Evidence:
             variances,
             starts.astype(np.float64),
             _routine(model, pairs),
+            _extremes(model),
         )
 
     @cached_property
@@ -121,6 +123,12 @@ class Evidence:
         within = np.maximum(self.counts - 1, 0) * self.reward_variances
         return Targets(each, means, self.by_pair(self.counts * (each - means[self.pairs]) ** 2 + within))
 
+    def disaster(self, targets: Targets) -> float:
+        """By how much the log's worst surprise exceeds its best one and the usual scatter."""
+        surprises = (targets.each - targets.means[self.pairs] + self.extremes)[:, self.counts > 0]
+        scatter = np.sqrt(targets.deviations.sum() / max(self.tries.sum(), 1))
+        return max(float(-surprises.min(initial=0) - surprises.max(initial=0) - 3 * scatter), 0.0)
+
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple["Evidence", "Evidence"]]:
         """Deal the rows out at random, and give each part after all the others together.
 
@@ -153,3 +161,12 @@ def _routine(model: CountModel, pairs: Ints) -> Floats:
     tried = np.bincount(taken[alone & ~model.tally.done[trail.entries]], minlength=size + 1) > 1
     trials = np.bincount(taken, alone, size + 1) * tried
     return np.asarray(1 - trials / np.maximum(np.bincount(taken, minlength=size + 1), 1))[:size]
+
+
+def _extremes(model: CountModel) -> Floats:
+    tally, trail = model.tally, model.trail
+    gaps = model.mdp.sign * (trail.rewards - (tally.reward_sums / tally.counts)[trail.entries])
+    extremes = np.zeros((2, len(tally.counts)))
+    np.minimum.at(extremes[0], trail.entries, gaps)
+    np.maximum.at(extremes[1], trail.entries, gaps)
+    return extremes[:, model.usable]

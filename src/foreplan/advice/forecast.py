@@ -11,7 +11,7 @@ from foreplan.advice.prior import Shrinkage
 from foreplan.solvers.chains import flow
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.system import System
-from foreplan.support.arrays import Floats
+from foreplan.support.arrays import Flags, Floats
 from foreplan.support.watch import Watch
 
 
@@ -49,9 +49,12 @@ def forecast(
     weights: Floats,
     watch: Watch,
     guess: Floats | None = None,
-    penalties: Floats | None = None,
+    dead_ends: tuple[Flags, float] | None = None,
 ) -> Forecast:
-    """Evaluate the policy. Each state leaks a little to the mean of all, so no loop is closed."""
+    """Evaluate the policy. Each state leaks a little to the mean of all, so no loop is closed.
+
+    `dead_ends` gives some states one fixed value.
+    """
     evidence = fit.evidence
     n, states, discount = (
         evidence.mdp.n_states,
@@ -64,6 +67,8 @@ def forecast(
     # Without a discount, a loop seen once must not last for ever, however steady the rest of the log is.
     leak = (evidence.discount == 1) * 0.1 / (evidence.visits + 0.1) ** 2 * (evidence.visits > 0)
     mix, to_mean = mix * (1 - leak[states]), leak + (1 - leak) * borrowed * fit.pooled_share
+    stuck, stuck_value = dead_ends or (np.zeros(n, np.bool_), 0.0)
+    mix, to_mean = mix * ~stuck[states], to_mean * ~stuck
     per_row = evidence.counts / np.maximum(evidence.tries, 1)[evidence.pairs]
     # After the states come the end of an episode, the mean of all, and the spare state of every system.
     chances, pooled = mix[evidence.pairs] * per_row, fit.pooled_weights[evidence.pairs] * per_row
@@ -73,9 +78,7 @@ def forecast(
     matrix = sparse.csr_array((entries, (sources, targets)), shape=(n + 2, n + 3))
     matrix.eliminate_zeros()
     paid = np.bincount(states[evidence.pairs], chances * evidence.rewards, n)
-    rewards = np.append(
-        paid if penalties is None else paid - penalties, [0.0, float(pooled @ evidence.rewards)]
-    )
+    rewards = np.append(paid + stuck * stuck_value, [0.0, float(pooled @ evidence.rewards)])
     rewards = rewards.astype(np.float64)
     first_pair = np.minimum(np.arange(n + 4), n + 2).astype(np.uint32)
     arrays = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from foreplan.advice.evidence import Evidence
+from foreplan.advice.evidence import Evidence, Targets
 from foreplan.advice.forecast import Forecast, forecast
 from foreplan.advice.habit import leads_over_favourite
 from foreplan.advice.prior import UNFITTED, Prior, Shrinkage, fit_prior, shrinkage
@@ -53,6 +53,11 @@ def sureness(fit: Shrinkage, leads: Floats, habit: Floats) -> Floats:
     return np.asarray(ndtr(edge / np.sqrt(np.maximum(variance, 1e-300))))
 
 
+def risks(evidence: Evidence, targets: Targets) -> Floats:
+    """Where the log has rare disasters, a pair spared in n tries still has about one chance in n + 2."""
+    return evidence.disaster(targets) / (evidence.tries + 2)
+
+
 def improve(
     evidence: Evidence, allowed: Flags, start: Beliefs, watch: Watch, *, cautious: bool, refit: bool
 ) -> Beliefs:
@@ -60,7 +65,9 @@ def improve(
     offered = allowed & (evidence.tries > 0)
     usual = evidence.habit * allowed
     habit = evidence.shares(np.where((evidence.by_state(usual) > 0)[evidence.states], usual, allowed))
+    # A state with nothing allowed is taken to be as bad as the worst that the log shows.
     stuck = ~evidence.mdp.terminal & (evidence.by_state(allowed) == 0)
+    dead_ends = stuck, float(start.forecast.targets.each.min())
     prior, skills, values, weights = (
         start.prior,
         start.skills,
@@ -78,15 +85,12 @@ def improve(
         leads, needed = fit.q(targets.means), 0.0
         if cautious:
             leads, skills = leads_over_favourite(fit, leads, None if learning and refit else skills)
+            leads = leads - risks(evidence, targets)
             needed = skills[0] * _SURE_ENOUGH[0] + (1 - skills[0]) * _SURE_ENOUGH[1]
         best = evidence.best_pairs(np.where(offered, leads, -np.inf))
         sure = offered[best] & (sureness(fit, leads, habit)[best] >= needed)
         earlier, weights = weights, np.where(sure, best == np.arange(len(best)), habit)
-        # A state with nothing allowed is taken to be as bad as the worst that the log shows.
-        penalties = (
-            stuck * (fit.levels(targets.means) - start.forecast.targets.each.min()) if stuck.any() else None
-        )
-        found = forecast(fit, weights, watch, values, penalties)
+        found = forecast(fit, weights, watch, values, dead_ends)
         settled = np.abs(found.values - values).max() <= 0.01 * np.sqrt(fit.doubt.min())
         values = found.values
         if not learning and (settled or np.array_equal(earlier, weights)):

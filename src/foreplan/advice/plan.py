@@ -10,7 +10,7 @@ from foreplan.advice.estimate import Estimate, check_options, closing_notes, in_
 from foreplan.advice.evidence import Evidence
 from foreplan.advice.forbidding import allowed_pairs
 from foreplan.advice.habit import leads_over_favourite
-from foreplan.advice.improve import Beliefs, believe, counted_weights, improve, sureness
+from foreplan.advice.improve import Beliefs, believe, counted_weights, improve, risks, sureness
 from foreplan.advice.model_free import model_free_estimates
 from foreplan.advice.try_next import Trials, worth_of_trying
 from foreplan.advice.uncertainty import Outlook, cross_fit, outlook
@@ -128,7 +128,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
     evidence, leads = found.fit.evidence, found.q
     mdp, states = evidence.mdp, evidence.states
     if chosen.skills is not None:
-        leads = leads_over_favourite(found.fit, leads, chosen.skills)[0]
+        leads = leads_over_favourite(found.fit, leads, chosen.skills)[0] - risks(evidence, found.targets)
     taken = np.flatnonzero(found.weights)
     favourite = evidence.best_pairs(evidence.habitual)[taken]
     # A policy gains, in each state that it visits, the habit's own advantage of the actions that it takes.

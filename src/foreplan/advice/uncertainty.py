@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from foreplan.advice.evidence import Evidence
 from foreplan.advice.forecast import Forecast
+from foreplan.advice.improve import risks
 from foreplan.support.arrays import Floats
 from foreplan.support.intervals import Interval
 
@@ -90,11 +91,19 @@ def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: Cross
     logged_variance = float(theirs @ theirs) + logged_extra + of_habit + from_starts(habit.values)
     gain_variance += max(extra, logged_extra) + of_habit + from_starts(policy.values - habit.values)
     gains = [policy.start_value - habit.start_value, crossed.value - logged.value]
-    return Outlook(
-        interval([policy.start_value, crossed.value], value_variance, _unmet(policy), True),
-        interval([logged.value], logged_variance, _unmet(habit), False),
-        interval(gains, gain_variance, _unmet(policy), True),
-    )
+    possible = _possible(evidence)
+    logged_value = possible(interval([logged.value], logged_variance, _unmet(habit), False))
+    if np.allclose(policy.weights, habit.weights):
+        return Outlook(logged_value, logged_value, Interval(0.0, 0.0, 0.0))
+    value = possible(interval([policy.start_value, crossed.value], value_variance, _unmet(policy), True))
+    return Outlook(value, logged_value, interval(gains, gain_variance, _unmet(policy), True))
+
+
+def _possible(evidence: Evidence) -> Callable[[Interval], Interval]:
+    """Where every reward in the log has one sign, so has the total."""
+    rewards = evidence.rewards + evidence.extremes
+    least, most = 0.0 if rewards.min() >= 0 else -math.inf, 0.0 if rewards.max() <= 0 else math.inf
+    return lambda interval: Interval(*(min(max(end, least), most) for end in interval))
 
 
 def _errors(found: Forecast, tries: Floats, *, shrunk: bool = True) -> Floats:
@@ -135,7 +144,8 @@ def _unmet(found: Forecast) -> tuple[float, float]:
     below, above = (
         max(float(np.linalg.norm(pull * (end - found.q))), least) for end in (each.min(), each.max())
     )
-    return below, above
+    spared = found.visits[evidence.states] * found.weights @ risks(evidence, found.targets)
+    return max(below, float(spared)), above
 
 
 def unsupported_steps(found: Forecast) -> Floats:
