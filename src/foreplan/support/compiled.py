@@ -51,6 +51,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
+def spliced(function: Function) -> Function:
+    """A loop that takes a kernel as an argument. Only when spliced into its caller can that be cached."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def prefetch(array: Any, index: Any) -> None:
     """In a kernel, start loading an element into the cache. An index out of range is harmless."""
 

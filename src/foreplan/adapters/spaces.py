@@ -1,0 +1,78 @@
+"""Number the members of Gymnasium's discrete spaces."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from foreplan.core.labels import Labels
+from foreplan.support.errors import InputError
+
+MOST_MEMBERS = 10_000_000
+
+
+class Numbering:
+    """A `Discrete` member's label is its integer. Any other's is the flat tuple of its integers."""
+
+    def __init__(self, space: Any, kind: str) -> None:
+        """`kind` is "observation" or "action"."""
+        self.space, self._kind = space, kind
+        self._ranges = _ranges(space, space, kind)
+        if (size := math.prod(map(len, self._ranges))) > MOST_MEMBERS:
+            raise InputError(f"the {kind} space {space} has {size:,} members; a table holds {MOST_MEMBERS:,}")
+        self._single = self._ranges[0] if isinstance(space, spaces.Discrete) else None
+        members: Sequence[Any] = list(product(*self._ranges)) if self._single is None else self._single
+        self.labels = Labels(members, "state" if kind == "observation" else kind)
+
+    def position(self, member: Any) -> int:
+        if type(member) is int and (single := self._single) is not None and member in single:
+            return member - single.start
+        parts, position = _flat(member), 0
+        if len(parts) == len(self._ranges) and all(
+            isinstance(part, int | float) and allowed.start <= part < allowed.stop and part == int(part)
+            for part, allowed in zip(parts, self._ranges, strict=True)
+        ):
+            for part, allowed in zip(parts, self._ranges, strict=True):
+                position = position * len(allowed) + int(part) - allowed.start
+            return position
+        raise InputError(f"the {self._kind} {member!r} is outside the {self._kind} space {self.space}")
+
+    def member(self, position: int) -> Any:
+        label = self.labels[position]
+        return label if self._single is not None else _nested(self.space, list(label))
+
+
+def _ranges(space: Any, whole: Any, kind: str) -> list[range]:
+    if isinstance(space, spaces.Discrete):
+        return [range(int(space.start), int(space.start + space.n))]
+    if isinstance(space, spaces.MultiDiscrete):
+        return [
+            range(int(start), int(start + n))
+            for start, n in zip(space.start.flat, space.nvec.flat, strict=True)
+        ]
+    if isinstance(space, spaces.MultiBinary):
+        return [range(2)] * math.prod(space.shape)
+    if isinstance(space, spaces.Tuple):
+        return [each for part in space for each in _ranges(part, whole, kind)]
+    raise InputError(
+        f"the {kind} space {whole} is not supported; agents need Discrete, MultiDiscrete, MultiBinary or a Tuple "
+        "of them. Cut continuous numbers into bins with a wrapper"
+    )
+
+
+def _flat(member: Any) -> list[Any]:
+    if isinstance(member, tuple | list):
+        return [each for part in member for each in _flat(part)]
+    return list(member.ravel().tolist()) if isinstance(member, np.ndarray | np.generic) else [member]
+
+
+def _nested(space: Any, parts: list[int]) -> Any:
+    """Takes what it uses off the front of `parts`."""
+    if isinstance(space, spaces.Tuple):
+        return tuple(_nested(part, parts) for part in space)
+    if isinstance(space, spaces.Discrete):
+        return parts.pop(0)
+    return np.array([parts.pop(0) for _ in range(math.prod(space.shape))], space.dtype).reshape(space.shape)

@@ -1,0 +1,266 @@
+"""What all agents share: acting, observing, and the training loop."""
+
+import math
+import os
+from numbers import Real
+from time import monotonic
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from foreplan.agents.history import History
+from foreplan.agents.loop import CLOCK, EPISODE, advance, allow
+from foreplan.agents.places import Place
+from foreplan.core.policy import Policy
+from foreplan.learning.table import Table, choose
+from foreplan.models.growing import with_room
+from foreplan.solvers.episodes import check_whole
+from foreplan.support.arrays import Floats
+from foreplan.support.errors import InputError
+from foreplan.support.random import new_rng
+from foreplan.support.watch import Watch
+
+_BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
+_NEVER = 2**62
+
+
+def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
+    if not (isinstance(number, Real) and 0 <= float(number) <= 1) or (above_zero and number == 0):
+        raise InputError(
+            f"{name} must be a number {'above 0, up' if above_zero else 'from 0'} to 1, not {number!r}"
+        )
+    return float(number)
+
+
+class Agent:
+    """Learns only from `reset` and `step`, or from what `observe` is told.
+
+    A subclass keeps all that it learns in `table` and in `brain`, a tuple of arrays, numbers and such tuples.
+    It supplies two kernels: `_learn`, of the type `loop.Learn`, and `_run`, which is `loop.run_steps` on it.
+    `options` are the keywords that would make it again.
+    """
+
+    _learn: ClassVar[Any]
+    _run: ClassVar[Any]
+    brain: Any
+
+    def __init__(
+        self, env: Any, *, discount: float, exploration: float, seed: int, episode_steps: int | None
+    ) -> None:
+        check_whole("the seed", seed, 0)
+        if episode_steps is not None:
+            check_whole("episode_steps", episode_steps)
+        self.place, self.seed = Place(env), int(seed)
+        self.options: dict[str, Any] = {"discount": discount, "seed": seed, "episode_steps": episode_steps}
+        q = np.zeros((len(self.place.states), len(self.place.actions)))
+        if self.place.mdp is not None:
+            q[self.place.world()[0].pairs < 0] = -np.inf
+        shares = check_share("the discount", discount), check_share("exploration", exploration)
+        self.table = Table(q, np.zeros((0, 0)), new_rng(seed, 0), *shares)
+        self.world_rng, self.clocks, self.episodes = (
+            new_rng(seed, 1),
+            np.zeros(1, CLOCK),
+            np.zeros(0, EPISODE),
+        )
+        self.clocks["state"], self.clocks["cut"] = -1, episode_steps or self.place.usual_cut() or _NEVER
+        self.trace: list[int] = []  # the actions of the episode under way in a Python environment
+        self._room, self._batch = 0, 64
+
+    def _reserve(self, steps: int) -> None:
+        """Make room in the brain for so many more steps."""
+
+    def _attend(self) -> None:
+        """Do the work in Python that `_learn` has asked for."""
+
+    def _values(self) -> Floats:
+        """The action values that the policy is greedy in."""
+        return self.table.q
+
+    @property
+    def steps(self) -> int:
+        """The real steps so far, without those of a log."""
+        return int(self.clocks["steps"][0])
+
+    @property
+    def history(self) -> History:
+        return self._history(0)
+
+    @property
+    def q(self) -> Floats:
+        """A copy of the action values, as states x actions. A masked action has the worst infinity."""
+        return -self._values() if self.place.minimise else self._values().copy()
+
+    @property
+    def policy(self) -> Policy:
+        """Greedy, without exploration. It answers for every state, visited or not."""
+        values = self._values()
+        acting = (values > -np.inf).any(axis=1)
+        choices, first = values.argmax(axis=1)[acting], np.append(0, np.cumsum(acting))
+        return Policy(
+            self.place.states,
+            self.place.actions,
+            first.astype(np.uint32),
+            choices.astype(np.uint32),
+            np.ones(len(choices)),
+        )
+
+    def act(self, observation: Any, info: Any = None) -> Any:
+        """The action to take now, exploring as in training. `info` may hold an `action_mask`."""
+        return self.place.action(choose(self.table, self._enter(observation, info, False)))
+
+    def observe(
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool = False,
+        truncated: bool = False,
+        info: Any = None,
+    ) -> None:
+        """Learn from one step of a loop that you own. `info` is what came with the next observation."""
+        state, choice = self.place.state(observation), self.place.choice(action)
+        reward = self._checked(reward, state, choice) * (-1 if self.place.minimise else 1)
+        self._take(
+            state,
+            choice,
+            reward,
+            self._enter(next_observation, info, terminated),
+            bool(terminated),
+            bool(truncated),
+        )
+        self.trace = [-1]  # the user's episode is not one that `train` can go on with
+
+    def train(
+        self,
+        *,
+        steps: int | None = None,
+        episodes: int | None = None,
+        time_limit: float | None = None,
+        progress: bool | None = None,
+    ) -> History:
+        """Act for so many more steps or episodes, whichever comes first, and return the episodes finished.
+
+        An episode left unfinished goes on in the next call. Ctrl-C and `TimeLimitError` keep what was learned.
+        """
+        if steps is None and episodes is None:
+            raise InputError("say how long to train: steps= or episodes=")
+        clock = self.clocks[0]
+        check_whole("steps", 0 if steps is None else steps, 0)
+        check_whole("episodes", 0 if episodes is None else episodes, 0)
+        first, last = int(clock["episodes"]), _NEVER if steps is None else self.steps + steps
+        clock["last_episode"] = _NEVER if episodes is None else first + episodes
+        with Watch("training", time_limit=time_limit, progress=progress) as watch:
+            while self.steps < last and clock["episodes"] < clock["last_episode"]:
+                started, batch = monotonic(), min(self._batch, last - self.steps)
+                if self.trace == [-1]:
+                    self._abandon_episode()
+                self._in_python(batch) if self.place.mdp is None else self._compiled(batch)
+                quick = monotonic() - started < _BATCH_SECONDS
+                self._batch = min(2 * self._batch, 2**18) if quick else max(self._batch // 2, 1)
+                watch.note = f"{self.steps:,} steps, {clock['episodes']:,} episodes"
+                watch.tick()
+        return self._history(first)
+
+    def learn_from(self, log: Any) -> Self:
+        """Learn from a log, or what `learn` made of one, as if its steps had just been taken."""
+        from foreplan.agents.replay import steps_of
+
+        for step in steps_of(log, self.place):
+            self.absorb(*step)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.npz` file, from which `load_agent` goes on exactly as this agent would."""
+        from foreplan.agents.storage import save_agent
+
+        save_agent(self, path)
+
+    def absorb(
+        self, state: int, choice: int, reward: float, after: int, terminated: bool, truncated: bool
+    ) -> None:
+        """Learn from a step given as positions, without counting it as a real one."""
+        if self._room == 0:
+            self._make_room(256)
+        self._room -= 1
+        if self._learn(self.brain, self.table, state, choice, reward, after, terminated, truncated):
+            self._attend()
+
+    def _take(
+        self, state: int, choice: int, reward: float, after: int, terminated: bool, truncated: bool
+    ) -> None:
+        self.absorb(state, choice, reward, after, terminated, truncated)
+        advance(self.clocks, self.episodes, reward, after, terminated or truncated)
+
+    def _make_room(self, steps: int) -> None:
+        self._reserve(steps)
+        self.episodes, self._room = with_room(self.episodes, self.clocks["episodes"][0] + steps), steps
+
+    def _compiled(self, steps: int) -> None:
+        (world, lasts), before = self.place.world(), self.steps
+        self._make_room(steps)
+        self.clocks["last_step"], self._room = before + min(steps, lasts), 0
+        try:
+            while self._run(self.brain, self.table, world, self.world_rng, self.clocks, self.episodes):
+                self._attend()
+        finally:
+            if self.place.env is not None:
+                self.place.env.clock += self.steps - before
+
+    def _in_python(self, steps: int) -> None:
+        env, clock, action_of = self.place.env, self.clocks[0], self.place.action
+        state, cut, trace = int(clock["state"]), int(clock["cut"]), self.trace
+        self.trace = [-1]  # if this is interrupted, the environment may be a step ahead
+        for _ in range(steps):
+            if state < 0:
+                if clock["episodes"] >= clock["last_episode"]:
+                    break
+                state, trace = self._enter(*self.reset(), False), []
+            choice = choose(self.table, state)
+            observation, reward, terminated, truncated, info = env.step(action_of(choice))
+            trace.append(choice)
+            terminated = bool(terminated)
+            truncated = bool(truncated or len(trace) == cut) and not terminated
+            reward, after = self._checked(reward, state, choice), self._enter(observation, info, terminated)
+            self._take(state, choice, reward, after, terminated, truncated)
+            state = -1 if terminated or truncated else after
+        self.trace = trace if state >= 0 else []
+
+    def reset(self) -> tuple[Any, Any]:
+        """Each episode has its own seed, so that a saved agent can bring the environment back to its place."""
+        started = self.steps - int(self.clocks["length"][0])
+        return self.place.env.reset(seed=(self.seed << 40) + started)  # type: ignore[no-any-return]
+
+    def _abandon_episode(self) -> None:
+        self.clocks["state"], self.clocks["return"], self.clocks["length"], self.trace = -1, 0.0, 0, []
+
+    def _enter(self, observation: Any, info: Any, terminated: bool) -> int:
+        state = self.place.state(observation)
+        mask = None if terminated else self.place.mask(info, observation)
+        if mask is not None and not allow(self.table.q, state, mask):
+            raise InputError(
+                f"the action mask at observation {observation!r} allows no action, yet the episode goes on"
+            )
+        return state
+
+    def _checked(self, reward: Any, state: int, choice: int) -> float:
+        try:
+            if math.isfinite(number := float(reward)):
+                return number
+        except (TypeError, ValueError):
+            pass
+        raise InputError(
+            f"the reward for action {self.place.actions[choice]!r} in state {self.place.states[state]!r} is "
+            f"{reward}, at step {self.steps + 1:,}; it must be a finite number, and NaN is none"
+        )
+
+    def _history(self, first: int) -> History:
+        done = self.episodes[first : self.clocks["episodes"][0]]
+        return History(
+            done["return"] * (-1 if self.place.minimise else 1) + 0.0,
+            done["length"].copy(),
+            done["steps"].copy(),
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.steps:,} steps, {len(self.history):,} episodes)"

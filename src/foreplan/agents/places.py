@@ -1,0 +1,91 @@
+"""Where an agent acts: a model that runs compiled, or any Gymnasium environment."""
+
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from foreplan.adapters.spaces import Numbering
+from foreplan.core.labels import Labels
+from foreplan.core.mdp import MDP
+from foreplan.core.world import World, world_of
+from foreplan.support.errors import InputError
+from foreplan.worlds.tabular import TabularEnv
+
+_MOST_PAIRS = 50_000_000
+_ENDLESS_CUT = 1_000  # steps
+
+
+class Place:
+    """States and actions as positions, and one of `world` and `env` to act in."""
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, str):
+            try:
+                source = gymnasium.make(source)
+            except (gymnasium.error.Error, ImportError) as error:
+                raise InputError(f'Gymnasium cannot make "{source}": {error}') from None
+        self.env: Any = None
+        self.mdp: MDP | None = None
+        if isinstance(source, gymnasium.Env):
+            self.env = source
+            self._observations = Numbering(source.observation_space, "observation")
+            self._actions = Numbering(source.action_space, "action")
+            self.states, self.actions = self._observations.labels, self._actions.labels
+            if (
+                getattr(source.step, "__func__", None) is TabularEnv.step
+                and type(source).reset is TabularEnv.reset
+            ):
+                self.mdp = self.env.mdp
+        elif isinstance(mdp := getattr(source, "mdp", source), MDP):
+            self.mdp = mdp
+            self.states: Labels = mdp.states  # type: ignore[no-redef]
+            self.actions: Labels = mdp.actions  # type: ignore[no-redef]
+        else:
+            raise InputError(
+                "an agent acts in one Gymnasium environment or its id, an MDP, or a learned model, "
+                f"not a {type(source).__name__}"
+            )
+        if (pairs := len(self.states) * len(self.actions)) > _MOST_PAIRS:
+            raise InputError(f"there are {pairs:,} states times actions; a table holds {_MOST_PAIRS:,}")
+        self._world = world_of(self.mdp) if self.mdp is not None and self.env is None else None
+        self.minimise = self._world is not None and self.mdp is not None and self.mdp.minimise
+
+    def world(self) -> tuple[World, float]:
+        """The compiled world, and for how many more steps it holds."""
+        if self._world is not None:
+            return self._world, math.inf
+        changes = [step - self.env.clock for step in self.env.phases if step > self.env.clock]
+        return self.env.world, min(changes, default=math.inf)
+
+    def usual_cut(self) -> int | None:
+        """An MDP may hold an agent for ever, and has no time limit of its own."""
+        return _ENDLESS_CUT if self._world is not None else None
+
+    def state(self, observation: Any) -> int:
+        return (
+            self.states.index(observation) if self.env is None else self._observations.position(observation)
+        )
+
+    def choice(self, action: Any) -> int:
+        return self.actions.index(action) if self.env is None else self._actions.position(action)
+
+    def action(self, choice: int) -> Any:
+        return self.actions[choice] if self.env is None else self._actions.member(choice)
+
+    def mask(self, info: Any, observation: Any) -> Any:
+        """The allowed actions as flags, or None if the environment does not say."""
+        if not info or (mask := info.get("action_mask")) is None:
+            return None
+        if isinstance(mask, tuple) and isinstance(mask[0], np.ndarray):  # one for each part of the action
+            parts, mask = mask, np.ones((), np.bool_)
+            for part in parts:
+                mask = np.multiply.outer(mask, part != 0)
+        flags = np.asarray(mask).ravel() != 0
+        if len(flags) != len(self.actions):
+            raise InputError(
+                f"the action mask at observation {observation!r} has {len(flags)} entries, "
+                f"but there are {len(self.actions)} actions"
+            )
+        return flags

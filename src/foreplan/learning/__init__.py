@@ -1,0 +1,1 @@
+"""The updates that learning and planning share."""

@@ -1,0 +1,34 @@
+"""Random numbers for kernels: SFC64, whose whole state is four words that save with any other array."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foreplan.support.compiled import inlined
+
+Rng = NDArray[np.uint64]
+
+
+def new_rng(seed: int, stream: int) -> Rng:
+    """Each stream of a seed is independent of the others."""
+    return np.array(np.random.SFC64([seed, stream]).state["state"]["state"], np.uint64)
+
+
+@inlined
+def _bits(rng: Rng) -> np.uint64:
+    a, b, c = rng[0], rng[1], rng[2]
+    result = a + b + rng[3]
+    rng[0], rng[1] = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
+    rng[2], rng[3] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + result, rng[3] + np.uint64(1)
+    return result  # type: ignore[no-any-return]
+
+
+@inlined
+def uniform(rng: Rng) -> float:
+    """From 0 up to, but not, 1."""
+    return np.int64(_bits(rng) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def below(rng: Rng, count: int) -> int:
+    """One of `range(count)`, for a count under 2**32."""
+    return np.int64((_bits(rng) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]
