@@ -79,3 +79,15 @@ def test_a_file(tmp_path):
 def test_a_typo_is_refused(forbid, message):
     with pytest.raises(fp.InputError, match=message):
         ruled_out(forbid)
+
+
+def test_a_function_of_the_state_alone_is_refused():
+    with pytest.raises(fp.InputError, match="a state and an action"):
+        ruled_out(lambda state: True)
+
+
+def test_states_of_several_columns_are_shown_as_they_are_typed():
+    pairs = [((3, "low"), "run"), ((3, "low"), "fix")]
+    with pytest.raises(fp.InputError, match='states are "3,low"'):
+        ruled_out({"3 low": "run"}, pairs)
+    assert ruled_out({"3,low": "run"}, pairs) == {pairs[0]}

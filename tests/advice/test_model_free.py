@@ -134,3 +134,12 @@ def test_bad_options_are_refused():
         model_free_estimates(model, np.ones(3), discount=1)
     with pytest.raises(fp.InputError, match="confidence 90"):
         model_free_estimates(model, always(model, 1), discount=1, confidence=90)
+
+
+def test_a_row_without_a_next_state_is_not_taken_to_stay_where_it_is():
+    """Two states take turns, and only the first pays. Every episode is cut after a step from it."""
+    states = np.tile([0, 1, 0], 200)
+    log = {"episode": np.arange(600) // 3, "state": states, "action": 0 * states, "reward": 1.0 - states}
+    model = fp.learn(log, last_row="cut")
+    value, logged, _ = model_free_estimates(model, always(model, 0), discount=0.8)
+    assert [value.estimate, logged.estimate] == pytest.approx([1 / (1 - 0.8**2)] * 2, abs=0.01)

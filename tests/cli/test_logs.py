@@ -63,7 +63,9 @@ def test_a_failed_check_comes_first(run):
     rng = np.random.default_rng(0)
     steps = [(row, "a", rng.choice(["x", "y"]), rng.normal(3 * (row > 500)), "end", 1) for row in range(1000)]
     write("drift.csv", "episode state action reward next_state done", steps)
-    assert run("plan drift.csv --discount 1").out.startswith("The model failed its check.")
+    text = run("plan drift.csv --discount 1 --method counted").out
+    assert text.startswith("The model failed its check.")
+    assert next(line for line in text.splitlines() if "  habit  " in line).endswith("times tried")
     assert not run("plan drift.csv --discount 1 --json").json["check"]["passed"]
 
 
@@ -198,3 +200,22 @@ def test_a_model_with_misnamed_probabilities_is_not_quietly_a_log(run):
 )
 def test_refusals(run, line, words):
     assert words in run(line, "--discount", 0.9).refusal
+
+
+def test_a_change_that_forbid_forces_is_marked(run):
+    lines = run(f"{PLAN} --forbid good=run").out.splitlines()
+    assert [line.split()[0] for line in lines if ", forbidden" in line and " forced " in line] == ["good"]
+
+
+def test_a_state_where_the_log_stops_is_not_shown_as_terminal(run):
+    steps = [(row, "a", "go", 1, "end", 1) for row in range(20)] + [(20, "a", "go", 1, "lost", 0)]
+    write("cut.csv", "episode state action reward next_state done", steps)
+    result = run("plan cut.csv --discount 0.9 --json").json
+    assert (result["terminal"], result["unknown"]) == (["end"], ["lost"])
+    text = run("plan cut.csv --discount 0.9").out
+    assert '1 terminal state: "end"\n1 state where the log stops and what follows is unknown: "lost"' in text
+
+
+def test_one_episode_is_not_called_episodes(run):
+    write("one.csv", "state action reward", [("a", "go", 1)] * 9)
+    assert "the last row of 1 episode." in run("plan one.csv --discount 0.9").err

@@ -137,3 +137,33 @@ def test_a_single_row():
 
 def test_tic_tac_toe_is_markov(shared):
     assert failures(shared / "data/tictactoe/tictactoe.csv.gz") == []
+
+
+def cut_short(seed, *, length, ending=0.0, memory=0.0, n=2000):
+    """No next states. With chance `memory`, a state repeats the one two steps before."""
+    rng = np.random.default_rng(seed)
+    states = rng.integers(3, size=n)
+    for row in np.flatnonzero(rng.random(n) < memory):
+        states[row] = states[row - 2]
+    done = rng.random(n) < ending
+    episodes, steps = [0], 0
+    for ended in done[:-1]:
+        steps = 0 if ended or steps + 1 == length else steps + 1
+        episodes.append(episodes[-1] + (steps == 0))
+    log = {"episode": episodes, "state": states, "action": rng.integers(2, size=n)}
+    return log | {"reward": rng.normal(size=n)} | ({"done": done} if ending else {})
+
+
+@pytest.mark.parametrize(("length", "ending"), [(10, 0), (2, 0), (2, 0.2), (4, 0.2)])
+def test_rows_cut_before_their_next_state_raise_no_alarm(length, ending):
+    assert sum(bool(failures(cut_short(seed, length=length, ending=ending))) for seed in range(15)) <= 1
+
+
+@pytest.mark.parametrize("ending", [0, 0.1])
+def test_memory_is_found_in_episodes_that_are_cut_short(ending):
+    assert failures(cut_short(0, length=10, ending=ending, memory=0.3)) == ["memory_next_state"]
+
+
+def test_the_log_loss_leaves_out_rows_without_a_next_state():
+    loss = check_model(fp.learn(cut_short(0, length=2))).log_loss
+    assert list(loss) == pytest.approx([np.log(3)] * 3, abs=0.01)

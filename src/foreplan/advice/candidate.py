@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from foreplan.core.build import some_states
 from foreplan.core.choices import Choices
 from foreplan.core.labels import quoted
 from foreplan.core.mdp import MDP
@@ -30,7 +31,8 @@ def partial_weights(mdp: MDP, policy: Any) -> tuple[Floats, Flags, Policy]:
     counted = (sources >= 0) & ~mdp.terminal[sources]
     if not counted.any():
         raise InputError(
-            f"the policy names none of the states that the log acts in, which are {mdp.states!r}"
+            f"the policy names no state that the log acts in; "
+            f"it acts in {some_states(mdp.states, ~mdp.terminal)}"
         )
     sources, choices = sources[counted], given.choices[counted]
     actions = mdp.actions.find_all(given.actions)[choices]

@@ -13,6 +13,7 @@ from foreplan.advice.evidence import Evidence
 from foreplan.advice.improve import Beliefs, believe
 from foreplan.advice.model_free import model_free_estimates
 from foreplan.advice.uncertainty import Outlook, outlook, unsupported_steps
+from foreplan.advice.wording import number_form, of_gain, of_unproven_changes, span
 from foreplan.core.build import some_states
 from foreplan.core.labels import quoted, save_table
 from foreplan.core.policy import Policy
@@ -33,10 +34,14 @@ if TYPE_CHECKING:
 
 CAVEAT = (
     "No log can show whether the state holds everything that drove the choice of action. "
-    "If something unrecorded did, these figures can be wrong."
+    "If something unrecorded did, these figures can be wrong. "
+    "Nor can they allow for a failure that the log never shows."
 )
-_MODEL_FREE = "The model failed its check, so the intervals come from whole episodes instead, and are wider."
-_DRIFT = "They are averages over the period of the log, and no forecast. Consider learning from recent rows."
+_MODEL_FREE = (
+    "The model failed its check, so the intervals come from whole episodes instead, and are wider. "
+    "Anything said of a single state still rests on the failed model."
+)
+_DRIFT = "All figures are averages over the log's period, and no forecast. Try learning from recent rows."
 _WELL_SEEN = 20  # rows of a pair
 
 
@@ -61,14 +66,22 @@ class Estimate:
 
     @property
     def verdict(self) -> str:
-        word = "saving" if self.model.mdp.minimise else "gain"
-        span = f"{self.confidence * 100:g}% interval {self.gain.low:.3g} to {self.gain.high:.3g}"
-        if self.gain.low > 0:
-            return f"The log shows a {word} of about {self.gain.estimate:.3g} over the habit ({span})."
-        if self.gain.high < 0:
-            loss = -self.gain.estimate
-            return f"The log shows no gain: this is worse than the habit by about {loss:.3g} ({span})."
-        return f"The log shows no gain over the habit that chance could not explain ({span})."
+        """What the log shows of the gain and, if it shows none, what to do about any changes."""
+        form, minimise = number_form(self._intervals.values()), self.model.mdp.minimise
+        text = of_gain(self.gain, form, self.confidence, minimise=minimise, drifts=self.check.drifts)
+        if self.gain.low > 0 or "changed" not in (table := self.columns()):
+            return text
+        changed, forced = table["changed"], table["forced"]
+        return text + of_unproven_changes(chosen=bool((changed & ~forced).any()), forced=bool(forced.any()))
+
+    @property
+    def _intervals(self) -> dict[str, Interval]:
+        worth, gain = ("cost", "saving") if self.model.mdp.minimise else ("value", "gain")
+        return {
+            f"{worth} of the policy": self.value,
+            f"{worth} of the habit": self.logged_value,
+            gain: self.gain,
+        }
 
     def columns(self) -> Columns:
         return self.policy.columns()
@@ -81,8 +94,21 @@ class Estimate:
         save_table(self.columns(), path, self.policy.states, self.policy.actions)
 
     def __repr__(self) -> str:
-        figures = f"value {self.value}, logged_value {self.logged_value}, gain {self.gain}"
-        return "\n".join([*self.check.findings, f"{type(self).__name__}({figures})", self.verdict])
+        form, table = number_form(self._intervals.values()), self.columns()
+        lines = [
+            *self.check.findings,
+            f"{type(self).__name__} at discount {self.discount:.15g}",
+            self.verdict,
+        ]
+        for name, interval in self._intervals.items():
+            lines.append(f"  {name}: {interval.estimate:{form}} ({span(interval, form, self.confidence)})")
+        if "changed" in table and table["changed"].any():
+            states = self.policy.states
+            changed = np.isin(
+                np.arange(len(states)), states.find_all(table["state"][table["changed"]].tolist())
+            )
+            lines.append(f"It departs from the habit in {some_states(states, changed)}; see to_frame().")
+        return "\n".join([*lines, *self.notes])
 
 
 def estimate(

@@ -1,5 +1,6 @@
 """Actions that the user rules out, everywhere or in some states."""
 
+import inspect
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,6 +30,7 @@ def allowed_pairs(mdp: MDP, forbid: Any) -> Flags:
     if forbid is None:
         return np.ones(mdp.n_pairs, np.bool_)
     if callable(forbid):
+        _check_arguments(forbid)
         pairs = zip(mdp.pair_states.tolist(), mdp.pair_actions.tolist(), strict=True)
         return np.array([not forbid(mdp.states[at], mdp.actions[action]) for at, action in pairs], np.bool_)
     if _is_table(mdp, forbid):
@@ -44,6 +46,18 @@ def allowed_pairs(mdp: MDP, forbid: Any) -> Flags:
     known = pair_keys(mdp.pair_states, mdp.pair_actions, width)
     here = np.isin(known, pair_keys(states[local], actions[local], width))
     return ~(here | np.isin(mdp.pair_actions, actions[~local]))
+
+
+def _check_arguments(forbid: Any) -> None:
+    try:
+        inspect.signature(forbid).bind("state", "action")
+    except ValueError:  # some built-in functions do not tell theirs
+        return
+    except TypeError:
+        raise InputError(
+            "a function for forbid must take a state and an action, "
+            "as in lambda state, action: action == 'run'"
+        ) from None
 
 
 def _is_table(mdp: MDP, forbid: Any) -> bool:
@@ -72,7 +86,9 @@ def _position(labels: Labels, label: Any) -> int:
 
 
 def _unknown(labels: Labels, label: Any) -> str:
-    return f"forbid names the unknown {labels.kind} {quoted(label)}; the log's {labels.kind}s are {labels!r}"
+    """The known labels are shown as they can be typed, which for several columns is not as Python does."""
+    known = ", ".join(map(quoted, labels[:8])) + f", ... {len(labels):,} in all" * (len(labels) > 8)
+    return f"forbid names the unknown {labels.kind} {quoted(label)}; the log's {labels.kind}s are {known}"
 
 
 def _read(mdp: MDP, source: Any) -> tuple[Ints, Ints]:

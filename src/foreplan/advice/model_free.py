@@ -33,6 +33,13 @@ class _Log(NamedTuple):
     pairs: Ints  # n_pairs for a row whose pair is not in the model
     successors: Ints  # n_states where the episode ends
     rewards: Floats
+    blind: Flags  # the log stops before the next state, and `successors` repeats the row's own
+
+
+class _Guess(NamedTuple):
+    q: Floats
+    values: Floats
+    onward: Floats  # for each row, the value of what follows it
 
 
 class _Target(NamedTuple):
@@ -43,6 +50,7 @@ class _Target(NamedTuple):
     ratios: Floats  # the weight that a row of each pair takes on
     q: Floats
     values: Floats
+    onward: Floats
 
 
 def model_free_estimates(
@@ -113,7 +121,8 @@ def _read(model: CountModel) -> tuple[_Log, Floats]:
     visits = np.bincount(tally.sources, tally.counts)[mdp.pair_states]
     habit = np.bincount(pairs, tally.counts)[: mdp.n_pairs] / visits
     rewards = np.array(model.trail.rewards, np.float64)
-    return _Log(tally.sources[entries], pairs[entries], successors[entries], rewards), habit
+    log = _Log(tally.sources[entries], pairs[entries], successors[entries], rewards, tally.blind[entries])
+    return log, habit
 
 
 def _completed(model: CountModel, chances: Floats, habit: Floats) -> Floats:
@@ -134,21 +143,25 @@ def _target(
     # weighed by the held-out rows alone, or rare pairs would get too little weight.
     added = np.maximum(chances - habit, 0)
     ratios = (chances - added) / habit + np.where(rows > 0, added * visits / np.maximum(rows, 1), 0)
-    q, values = _guess_values(model, log, chances, kept, discount)
-    return _Target(chances, np.where(rows > 0, 0, added), np.append(ratios, 0), np.append(q, 0), values)
+    q, values, onward = _guess_values(model, log, chances, kept, discount)
+    untried = np.where(rows > 0, 0, added)
+    return _Target(chances, untried, np.append(ratios, 0), np.append(q, 0), values, onward)
 
 
-def _guess_values(
-    model: CountModel, log: _Log, chances: Floats, kept: Flags, discount: float
-) -> tuple[Floats, Floats]:
+def _guess_values(model: CountModel, log: _Log, chances: Floats, kept: Flags, discount: float) -> _Guess:
     """Rough values of the pairs and states in the kept rows, each pair drawn towards its state's mean."""
     from scipy.sparse import csr_array
 
     mdp, owners = model.mdp, model.mdp.pair_states.astype(np.int64)
     rows = np.flatnonzero(kept & (log.pairs < mdp.n_pairs))
     pairs, size = log.pairs[rows], mdp.n_states + 1
-    moves = csr_array((np.full(len(rows), discount), (pairs, log.successors[rows])), (mdp.n_pairs, size))
     counts, paid = np.bincount(pairs, None, mdp.n_pairs), np.bincount(pairs, log.rewards[rows], mdp.n_pairs)
+    # The rows of a pair that go on to a known state stand in for those whose next state the log lacks.
+    blind = log.blind[rows]
+    onward = ~blind & (log.successors[rows] < mdp.n_states)
+    lacking, shown = (np.bincount(pairs, flags, mdp.n_pairs + 1) for flags in (blind, onward))
+    shares = np.where(blind, shown[pairs] == 0, 1 + onward * (lacking / np.maximum(shown, 1))[pairs])
+    moves = csr_array((discount * shares, (pairs, log.successors[rows])), (mdp.n_pairs, size))
     visits = np.bincount(owners, counts, size)
     typical = paid.sum() / max(len(rows) - moves[:, :-1].sum(), 1e-3)
     idle = np.append(np.where(mdp.terminal, typical, 0), 0)
@@ -160,7 +173,9 @@ def _guess_values(
         earlier, values = values, np.bincount(owners, chances * q, size) + idle
         if np.abs(values - earlier).max() <= 1e-4 * np.ptp(values):
             break
-    return q, values
+    after = values[log.successors]
+    usual = np.bincount(pairs, onward * after[rows], len(shown)) / np.maximum(shown, 1)
+    return _Guess(q, values, np.where(log.blind & (shown > 0)[log.pairs], usual[log.pairs], after))
 
 
 @kernel
@@ -178,7 +193,8 @@ def _reweigh(
     """Write the fields of `Sample` for the judged runs."""
     for run in judged:
         weight, fading, state = 1.0, 1.0, log.states[first[run]]
-        total, hidden, guess, heaviest = target.values[state], 0.0, 0.0, 1.0
+        onward = target.values[state]
+        total, hidden, guess, heaviest = onward, 0.0, 0.0, 1.0
         for row in range(first[run], stop[run]):
             if first_pair[state] == first_pair[state + 1] or weight == 0:
                 break
@@ -191,13 +207,13 @@ def _reweigh(
                 hidden += fading * weight * lost
                 guess += fading * weight * lost * target.q[option]
                 heaviest = max(heaviest, fading * min(wanted, cap))
-            pair, state = log.pairs[row], log.successors[row]
+            pair, state, onward = log.pairs[row], log.successors[row], target.onward[row]
             weight = min(weight * target.ratios[pair], cap)
-            total += fading * weight * (log.rewards[row] + discount * target.values[state] - target.q[pair])
+            total += fading * weight * (log.rewards[row] + discount * onward - target.q[pair])
             fading *= discount
         if state < len(target.values) - 1:
             hidden += fading * weight
-            guess += fading * weight * target.values[state]
+            guess += fading * weight * onward
         sample[0, run], sample[1, run], sample[2, run], sample[3, run] = (
             total - guess,
             hidden,
@@ -216,7 +232,7 @@ def _logged(model: CountModel, log: _Log, runs: Runs, habit: Floats, discount: f
     guess = np.zeros(len(lengths))
     if hidden.any():
         chances, every_row = _completed(model, habit, habit), np.ones(len(log.pairs), np.bool_)
-        guess = hidden * _guess_values(model, log, chances, every_row, discount)[1][last]
+        guess = hidden * _guess_values(model, log, chances, every_row, discount).onward[runs.stop - 1]
     return Sample(np.asarray(seen, np.float64), hidden, guess, np.ones(len(lengths)))
 
 
@@ -227,7 +243,7 @@ def _whole_range(
     low, high = possible_range(model, discount, math.inf)
     every_row, starts = np.ones(len(log.pairs), np.bool_), model.tally.starts
     guesses = (
-        _guess_values(model, log, _completed(model, chances, habit), every_row, discount)[1][:-1]
+        _guess_values(model, log, _completed(model, chances, habit), every_row, discount).values[:-1]
         for chances in (choose(every_row) if callable(choose) else choose, habit)
     )
     value, logged = (interval_within(np.average(values, weights=starts), low, high) for values in guesses)

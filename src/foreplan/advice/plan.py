@@ -140,6 +140,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
         "count": evidence.tries[taken].astype(np.int64),
         "state_count": evidence.visits[states[taken]].astype(np.int64),
         "changed": ~kept[taken],
+        "forced": ~allowed[favourite],
         "sureness": np.where(kept, 0.5, sureness(found.fit, leads, evidence.habit))[taken],
         "gain": np.where(kept, 0.0, found.visits[states] * found.weights * advantages)[taken],
     }

@@ -1,6 +1,5 @@
 """What a log shows, for a person who must decide."""
 
-import math
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -8,12 +7,12 @@ from typing import Any
 import numpy as np
 
 import foreplan as fp
+from foreplan.advice.wording import number_form
 from foreplan.cli.summaries import size, terminal_states
 from foreplan.cli.text import aligned, counted, number, paragraphs, printable
 from foreplan.core.applying import Applied
 from foreplan.core.labels import label_text
 from foreplan.support.arrays import Columns
-from foreplan.support.intervals import Interval
 
 _CHANGES = 10
 _CASES = 25
@@ -38,7 +37,10 @@ def _briefing(result: "fp.Advice | fp.Estimate", title: str, name: str, *details
         _wrapped([result.verdict]),
         _intervals(result, name),
         *details,
-        [*terminal_states(mdp), *_wrapped(note for note in result.notes if note not in failure)],
+        [
+            *terminal_states(mdp, result.model.unknown),
+            *_wrapped(note for note in result.notes if note not in failure),
+        ],
     )
 
 
@@ -51,18 +53,11 @@ def _intervals(result: "fp.Advice | fp.Estimate", name: str) -> list[str]:
     worth, gain = ("cost", "saving") if result.model.mdp.minimise else ("value", "gain")
     named = {f"{worth} of {name}": result.value, f"{worth} of the habit": result.logged_value}
     named[gain] = result.gain
-    form = _form(named.values())
+    form = number_form(named.values())
     rows = [["", "estimate", f"{100 * result.confidence:.10g}% interval"]]
     for label, (estimate, low, high) in named.items():
         rows.append([label, f"{estimate:{form}}", f"{low:{form}} to {high:{form}}"])
     return aligned(rows, "<>>")
-
-
-def _form(intervals: Iterable[Interval]) -> str:
-    """A number format that shows two digits of the narrowest interval's width."""
-    widths = [high - low for _, low, high in intervals if 1e-9 * abs(high) < high - low < math.inf]
-    decimals = 1 - math.floor(math.log10(min(widths))) if widths else math.inf
-    return f"z,.{max(decimals, 0)}f" if abs(decimals) < 9 else "z.7g"
 
 
 def _changes(table: Columns, advice: "fp.Advice") -> list[str]:
@@ -76,7 +71,7 @@ def _changes(table: Columns, advice: "fp.Advice") -> list[str]:
     changed = sorted(gains, key=gains.__getitem__, reverse=True)
     if not changed:
         return ["The advice is to keep the habit in every state."]
-    form = _form([advice.value, advice.logged_value, advice.gain])
+    form = number_form([advice.value, advice.logged_value, advice.gain])
     gain = "saving" if advice.model.mdp.minimise else "gain"
     rows = [["state", "habit", "advice", "times tried", "sure", gain]]
     for row in changed[:_CHANGES]:
@@ -84,17 +79,20 @@ def _changes(table: Columns, advice: "fp.Advice") -> list[str]:
         rows.append(
             [
                 label_text(cell["state"]),
-                _choice(cell["habit"], cell["habit_share"]),
+                _choice(cell["habit"], cell["habit_share"]) + ", forbidden" * bool(cell["forced"]),
                 _choice(cell["action"], cell["probability"], as_before=cell["action"] == cell["habit"]),
                 f"{cell['count']:,} of {cell['state_count']:,}",
-                _percent(cell["sureness"]),
+                "forced" if cell["forced"] else _percent(cell["sureness"]),
                 f"{gains[row]:{form}}",
             ]
         )
     title = f"The advice departs from the habit in {len(changed):,} of {counted(len(likeliest), 'state')}:"
     left = len(changed) - _CHANGES
     more = [f"... and {left:,} smaller changes; --output FILE writes every state"] if left > 0 else []
-    return [title, *aligned(rows, "<<<>>>"), *more]
+    if advice.check.passed:
+        return [title, *aligned(rows, "<<<>>>"), *more]
+    why = f"How sure each change is, and its {gain}, are left out: they would rest on the failed model."
+    return [title, *aligned([row[:4] for row in rows], "<<<>"), *more, why]
 
 
 def _choice(action: Any, share: float, *, as_before: bool = False) -> str:

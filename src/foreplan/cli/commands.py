@@ -27,7 +27,11 @@ def plan(
     log_reading: LogReading,
     forbid: Annotated[
         list[str] | None,
-        Option(metavar="RULE", help="Rule out ACTION, STATE=ACTION, or a table's pairs; repeat it for each."),
+        Option(
+            metavar="RULE",
+            help="Rule out ACTION, STATE=ACTION, or a table's pairs; repeat it for each. "
+            "Join a state's columns with commas: 3,low=run.",
+        ),
     ] = None,
     method: Annotated[
         Literal["cautious", "bayesian", "counted"], Option(help="How to choose the advice.")

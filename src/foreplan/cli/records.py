@@ -9,7 +9,7 @@ import numpy as np
 
 import foreplan as fp
 from foreplan.core.labels import label_text
-from foreplan.support.arrays import Columns, Floats
+from foreplan.support.arrays import Columns, Flags, Floats
 
 if TYPE_CHECKING:
     from foreplan.core.applying import Applied
@@ -56,7 +56,7 @@ def _of_forecast(result: "fp.Advice | fp.Estimate", more: dict[str, Any]) -> str
         "notes": list(result.notes),
         "assumptions": list(result.model.assumptions),
     }
-    return _dump(record, result.model.mdp, result.discount)
+    return _dump(record, result.model.mdp, result.discount, result.model.unknown)
 
 
 def of_cases(applied: "Applied") -> str:
@@ -87,9 +87,12 @@ def _strict(value: Any) -> Any:
     return value
 
 
-def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float | None) -> str:
-    terminal = [mdp.states.texts[state] for state in mdp.terminal.nonzero()[0]]
-    problem = {"discount": discount, "minimise": mdp.minimise, "terminal": terminal}
+def _dump(record: dict[str, Any], mdp: "fp.MDP", discount: float | None, unknown: Flags | None = None) -> str:
+    kinds = {"terminal": mdp.terminal}
+    if unknown is not None:
+        kinds = {"terminal": mdp.terminal & ~unknown, "unknown": unknown}
+    states = {kind: [mdp.states.texts[at] for at in flags.nonzero()[0]] for kind, flags in kinds.items()}
+    problem = {"discount": discount, "minimise": mdp.minimise, **states}
     return json.dumps(record | problem, allow_nan=False)
 
 

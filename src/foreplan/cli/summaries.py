@@ -7,7 +7,7 @@ import numpy as np
 import foreplan as fp
 from foreplan.cli.text import aligned, counted, number, paragraphs, printable, rounded_up
 from foreplan.core.labels import label_text, quoted
-from foreplan.support.arrays import Ints
+from foreplan.support.arrays import Flags, Ints
 
 _WHOLE_TABLE = 25  # the most rows that are shown in full
 _FEW = 10  # how many entries of a longer list are shown
@@ -84,14 +84,21 @@ def _choices(policy: "fp.Policy", state: object) -> str:
     return ", ".join(shares) + (", ..." if len(likeliest) > 4 else "")
 
 
-def terminal_states(mdp: "fp.MDP") -> list[str]:
-    """Listed because a mistyped next state becomes one."""
-    terminal = np.flatnonzero(mdp.terminal)
-    if len(terminal) == 0:
+def terminal_states(mdp: "fp.MDP", unknown: Flags | None = None) -> list[str]:
+    """Listed because a mistyped next state becomes one. A log's `unknown` states are no endings."""
+    if unknown is None:
+        return _listing(mdp, mdp.terminal, "terminal state", "")
+    cut = _listing(mdp, unknown, "state", " where the log stops and what follows is unknown")
+    return _listing(mdp, mdp.terminal & ~unknown, "terminal state", "") + cut
+
+
+def _listing(mdp: "fp.MDP", flags: Flags, noun: str, rest: str) -> list[str]:
+    states = np.flatnonzero(flags)
+    if len(states) == 0:
         return []
-    names = ", ".join(quoted(mdp.states[position]) for position in terminal[:_FEW])
-    more = f" and {len(terminal) - _FEW:,} more (--json lists all)" if len(terminal) > _FEW else ""
-    return [printable(f"{counted(len(terminal), 'terminal state')}: {names}{more}")]
+    names = ", ".join(quoted(mdp.states[position]) for position in states[:_FEW])
+    more = f" and {len(states) - _FEW:,} more (--json lists all)" if len(states) > _FEW else ""
+    return [printable(f"{counted(len(states), noun)}{rest}: {names}{more}")]
 
 
 def size(mdp: "fp.MDP") -> str:

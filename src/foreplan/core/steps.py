@@ -1,5 +1,7 @@
 """The columns that logs and models share: state, action, next state, reward or cost, and done."""
 
+import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +10,7 @@ import numpy as np
 from foreplan.core.labels import Labels
 from foreplan.support.arrays import Flags, Ints
 from foreplan.support.cells import empty_sql, flag_sql
-from foreplan.support.errors import InputError
+from foreplan.support.errors import InputError, Notice
 from foreplan.support.tables import Column, Table, option
 
 ALIASES = {
@@ -24,6 +26,10 @@ ALIASES = {
     "episode": ("episode_id",),
     "done": ("terminated", "is_done"),
 }
+_COST_WORDS = frozenset(("cost", "costs", "loss", "losses", "penalty", "expense", "expenses", "spend"))
+_TURNING_WORDS = frozenset(
+    ("neg", "negative", "minus", "saved", "saving", "savings", "avoided", "profit", "net")
+)
 
 # For each role that a reader knows, the column that the user named for it, or None.
 Named = Mapping[str, str | None]
@@ -76,6 +82,8 @@ def find_step_columns(table: Table, named: Named) -> StepColumns:
     claim_named(table, named)
     state, action, after = (require_column(table, named, role) for role in ("state", "action", "next_state"))
     payment, minimise = find_payment(table, named)
+    for note in cost_as_reward(payment, minimise=minimise):
+        warnings.warn(note, Notice, stacklevel=2)
     return StepColumns(state, action, after, payment, minimise, find_column(table, named, "done"))
 
 
@@ -89,6 +97,22 @@ def find_payment(table: Table, named: Named) -> tuple[Column, bool]:
             f"{option('reward')} or {option('cost')}, or put their difference in one column"
         )
     return gain or loss or table.require("reward"), loss is not None
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a column's name, whether it is written "repair_cost" or "RepairCost"."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def cost_as_reward(column: Column, *, minimise: bool) -> list[str]:
+    """A note, if a column that is named like a cost is to be maximised."""
+    words = set(name_words(column.name))
+    if minimise or not words & _COST_WORDS or words & _TURNING_WORDS:
+        return []
+    return [
+        f'Column "{column.name}" is taken as a reward, so more of it counts as better. '
+        f"If it is a cost, name it with {option('cost')} instead."
+    ]
 
 
 def read_steps(table: Table, columns: StepColumns, *, within: str | None = None) -> Steps:

@@ -14,6 +14,7 @@ from foreplan.core.steps import header_names
 from foreplan.models.grouping import record_table
 from foreplan.models.joining import join
 from foreplan.models.layout import LogColumns, Options, Shape, find_log_columns, match_bins
+from foreplan.models.misreadings import misreadings
 from foreplan.models.parts import record_parts
 from foreplan.models.record import Ends, Record
 from foreplan.models.rows import Cells, Rows, pool, read_cells, record_rows
@@ -55,7 +56,7 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
                 cuts = list(earlier.coding.edges) if earlier else match_bins(bins, log.state)
             if shape is None:
                 shape = log.shape
-                notes += _first_notes(table, log, options)
+                notes += _first_notes(table, log, options) + misreadings(table, log)
             shape.check(log.shape, table.name)
             steps = None if any(cuts) else log.as_steps()
             with_heads = bool(earlier or tables)

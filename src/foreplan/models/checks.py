@@ -8,7 +8,7 @@ import numpy as np
 from foreplan.core.build import pair_keys
 from foreplan.core.labels import quoted
 from foreplan.models.counts import CountModel
-from foreplan.models.dependence import FEWEST_ROWS, Evidence, Groups, renumber
+from foreplan.models.dependence import FEWEST_ROWS, Evidence, Groups, Variable, renumber
 from foreplan.models.scores import Score, log_loss, squared_error
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.output import to_frame
@@ -88,24 +88,15 @@ def check_model(model: CountModel) -> ModelCheck:
     acting = ~model.mdp.terminal[tally.sources[entries]]
     rows = np.flatnonzero((np.bincount(pairs)[pairs] >= FEWEST_ROWS) & acting)
     if len(rows) and not _sorted_by_outcome(model, pairs):
-        groups = Groups(renumber(pairs[rows]))
-        owners = np.empty(len(groups.sizes), np.int64)
-        owners[groups.groups] = tally.sources[entries[rows]]
-        for name, (evidence, variation) in zip(_NAMES, _gather(model, pairs, rows, groups), strict=True):
+        for name, (evidence, variation, owners) in _gather(model, pairs, rows).items():
             verdicts = [
                 Verdict(min(found.p_value * len(evidence), 1.0), min(found.explained / variation, 1.0), clue)
                 for clue, found in evidence.items()
             ]
             test = tests[name] = min(verdicts, key=_most_telling)
             if test.failed:
-                findings.append(
-                    _finding(
-                        model,
-                        name,
-                        test,
-                        np.asarray(np.bincount(owners, evidence[test.clue].by_group), np.float64),
-                    )
-                )
+                by_state = np.asarray(np.bincount(owners, evidence[test.clue].by_group), np.float64)
+                findings.append(_finding(model, name, test, by_state))
                 if name.startswith("memory") and tests[name.replace("memory", "drift")].failed:
                     findings[-1] += " The drift alone may cause this, as it makes neighbouring rows alike."
     return ModelCheck(tuple(findings), log_loss(tally), squared_error(tally), tests)
@@ -133,16 +124,77 @@ def _grouped(codes: Ints) -> bool:
     return bool(1 + np.count_nonzero(np.diff(codes)) == np.count_nonzero(np.bincount(codes)))
 
 
-def _gather(
-    model: CountModel, pairs: Ints, rows: Ints, groups: Groups
-) -> list[tuple[dict[str, Evidence], float]]:
-    """For each test: what each clue shows, and the sum of squares that its effect is a share of."""
-    tally, trail = model.tally, model.trail
+class _Clues(NamedTuple):
+    """What might predict the outcomes of some rows."""
+
+    groups: Groups
+    owners: Ints  # the state of each group
+    time: Floats  # each row's rank within its group
+    drift: dict[str, Variable]
+    memory: dict[str, Variable]
+
+
+class _Shown(NamedTuple):
+    evidence: dict[str, Evidence]  # for each clue
+    variation: float  # the sum of squares that an effect is a share of
+    owners: Ints
+
+
+def _gather(model: CountModel, pairs: Ints, rows: Ints) -> dict[str, _Shown]:
+    """What the log shows for each test that it allows, drift first."""
+    trail = model.trail
     rewards = trail.rewards / (np.abs(trail.rewards).max() or 1.0)
     # Ranks make heavy tails harmless. Rounding keeps the last digits from being ranked.
     levels = np.unique(rewards.round(12), return_inverse=True)[1]
+    clues = _clues(model, pairs, levels, rows, pairs[rows])
+    groups, time = clues.groups, clues.time
     ranks = groups.ranks(levels[rows])
-    next_state, reward = groups.category(trail.entries[rows]), groups.number(ranks)
+    shown = _weigh("reward", clues, groups.number(ranks), _reward_variation(rewards[rows], ranks, groups))
+
+    luck = np.zeros(len(rewards))
+    luck[rows] = ranks
+    earlier_luck = groups.centred(np.where(trail.opens[rows], 0, luck[rows - 1]))
+    shown["memory_reward"].evidence["the luck of the previous reward"] = groups.trend(earlier_luck, ranks)
+    # A pair's last visit is no fair draw: it is often the last because of where it led.
+    last = time > (1 - 2 / groups.sizes)[groups.groups]
+    time = np.where(last, 0, time + (1 / groups.sizes)[groups.groups])
+    trends = {"a rise": groups.trend(time, ranks), "a fall": groups.trend(-time, ranks)}
+    shown["drift_reward"].evidence.update(trends)
+
+    outcomes = trail.entries[rows]
+    if model.tally.blind[outcomes].any():
+        rows, keys, outcomes = _seen_outcomes(model, pairs, rows)
+        if len(rows):
+            clues = _clues(model, pairs, levels, rows, keys)
+    if len(rows):
+        next_state = clues.groups.category(outcomes)
+        # In a world with hardly any chance in it, a few odd rows would otherwise be a large share.
+        impurity = max(len(rows) - (next_state.totals / (clues.groups.sizes - 1)).sum(), 0.05 * len(rows))
+        shown |= _weigh("next_state", clues, next_state, float(impurity))
+    return {name: shown[name] for name in _NAMES if name in shown}
+
+
+def _seen_outcomes(model: CountModel, pairs: Ints, rows: Ints) -> tuple[Ints, Ints, Ints]:
+    """Rows, their groups and their outcomes, where some rows stop before their next state.
+
+    Such a row does show that the episode went on, and leaving it out would make endings look common
+    late in an episode. So its pair is asked two things apart: whether it ended, and if not, where it led.
+    """
+    entries, pairs = model.trail.entries[rows], pairs[rows]
+    blind, done = model.tally.blind[entries], model.tally.done[entries]
+    split = ((np.bincount(pairs, blind) > 0) & (np.bincount(pairs, done) > 0))[pairs]
+    led = ~blind & ~(split & done)
+    keys = np.append(2 * pairs[led], 2 * pairs[split] + 1)
+    enough = np.bincount(keys)[keys] >= FEWEST_ROWS
+    rows, outcomes = np.append(rows[led], rows[split]), np.append(entries[led], done[split].astype(np.int64))
+    return rows[enough], keys[enough], outcomes[enough]
+
+
+def _clues(model: CountModel, pairs: Ints, levels: Ints, rows: Ints, keys: Ints) -> _Clues:
+    """`keys` puts the `rows` in groups; `pairs` and the rewards' `levels` are for the whole trail."""
+    tally, trail, groups = model.tally, model.trail, Groups(renumber(keys))
+    owners = np.empty(len(groups.sizes), np.int64)
+    owners[groups.groups] = tally.sources[trail.entries[rows]]
 
     def before(codes: Ints) -> Ints:
         return np.where(trail.opens[rows], 0, codes[rows - 1] + 1)
@@ -161,25 +213,15 @@ def _gather(
         "a trend": groups.number_clue(time),
         "the period": groups.category_clue(((time + 1) * _PERIODS / 2).astype(np.int64)),
     }
-    found = [
-        {name: groups.dependence(clue, outcome) for name, clue in clues.items()}
-        for clues in (drift, memory)
-        for outcome in (next_state, reward)
-    ]
+    return _Clues(groups, owners, time, drift, memory)
 
-    luck = np.zeros(len(rewards))
-    luck[rows] = ranks
-    earlier_luck = groups.centred(np.where(trail.opens[rows], 0, luck[rows - 1]))
-    found[3]["the luck of the previous reward"] = groups.trend(earlier_luck, ranks)
-    # A pair's last visit is no fair draw: it is often the last because of where it led.
-    last = time > (1 - 2 / groups.sizes)[groups.groups]
-    time = np.where(last, 0, time + (1 / groups.sizes)[groups.groups])
-    found[1] |= {"a rise": groups.trend(time, ranks), "a fall": groups.trend(-time, ranks)}
 
-    # In a world with hardly any chance in it, a few odd rows would otherwise be a large share.
-    impurity = max(len(rows) - (next_state.totals / (groups.sizes - 1)).sum(), 0.05 * len(rows))
-    variation = _reward_variation(rewards[rows], ranks, groups)
-    return list(zip(found, (float(impurity), variation) * 2, strict=True))
+def _weigh(name: str, clues: _Clues, outcome: Variable, variation: float) -> dict[str, _Shown]:
+    shown = {}
+    for kind, tried in (("drift", clues.drift), ("memory", clues.memory)):
+        evidence = {label: clues.groups.dependence(clue, outcome) for label, clue in tried.items()}
+        shown[f"{kind}_{name}"] = _Shown(evidence, variation, clues.owners)
+    return shown
 
 
 def _reward_variation(rewards: Floats, ranks: Floats, groups: Groups) -> float:
@@ -202,7 +244,7 @@ def _finding(model: CountModel, name: str, test: Verdict, by_state: Floats) -> s
     if name.startswith("memory"):
         clue = test.clue.replace("reward", "cost") if model.mdp.minimise else test.clue
         return (
-            f"The state leaves something out: {clue} helps to predict the {outcome}, {where}. "
+            f"The state leaves something out: knowing {clue} helps to predict the {outcome}, {where}. "
             "Add what is missing to the state, or use finer bins."
         )
     change = _DIRECTIONS.get(test.clue, "changes")

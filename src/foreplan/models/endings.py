@@ -44,9 +44,9 @@ def find_endings(tally: Tally, shape: Shape, *, terminal: Flags | None, last_row
     mostly = 2 * tally.counts[unknown[tally.sources]].sum() > tally.counts.sum()
     if last_row == "cut" and unknown[acted].all():
         raise InputError(
-            f'with {option("last_row")} set to "cut", every step of the log leads only to a cut, so nothing is '
-            f"left to plan in. Mark the episodes that do end with {option('done')} or {option('terminal')}, "
-            'or set it to "ending" if they all do'
+            f'with {option("last_row")} set to "cut", every step of the log leads only to a cut, so '
+            f"nothing is left to plan in. Mark the episodes that do end with {option('done')} or "
+            f'{option("terminal")}, or set it to "ending" if they all do'
         )
     if unknown[acted].all() or (mostly and not marked and tally.fixed_length > 1):
         # No way leads anywhere else, as when the state counts the steps, so nothing would be left to plan in.
@@ -68,18 +68,23 @@ def find_endings(tally: Tally, shape: Shape, *, terminal: Flags | None, last_row
     if ends.any() and last_row != "ending":
         first = ends.argmax()
         assumptions.append(
-            f"Taken as endings, because the log never goes on from such a step: the last rows of "
-            f"{tally.counts[ends].sum():,} episodes, as in "
+            f"Taken as endings, because the log never goes on from such a step: "
+            f"{_last_rows(tally, ends)}, as in "
             f"{pair_name(tally.states, tally.actions, tally.sources[first], tally.choices[first])}. If that "
             f'is wrong, mark the true endings with {option("done")}, or set {option("last_row")} to "cut".'
         )
     if (stopped := tally.blind & ~ends).any() and last_row != "cut":
         assumptions.append(
-            f"Taken as cut short, not as endings: the last rows of {tally.counts[stopped].sum():,} episodes. "
-            "Their rewards count, but what follows is unknown. If episodes do end there, mark them with "
+            f"Taken as cut short, not as endings: {_last_rows(tally, stopped)}. "
+            "The rewards count, but what follows is unknown. If episodes do end there, mark them with "
             f'{option("done")}, or set {option("last_row")} to "ending".'
         )
     return Endings(_ended(tally, ends), unknown, usable, tuple(assumptions))
+
+
+def _last_rows(tally: Tally, entries: Flags) -> str:
+    count = tally.counts[entries].sum()
+    return "the last row of 1 episode" if count == 1 else f"the last rows of {count:,} episodes"
 
 
 def _ended(tally: Tally, ends: Flags) -> Tally:

@@ -24,15 +24,20 @@ class Score(NamedTuple):
 
 
 def log_loss(tally: Tally) -> Score:
-    """Of the next state, in nats. Each level is smoothed towards the coarser one, so that it is finite."""
-    outcomes = renumber(2 * tally.successors + tally.done)
+    """Of the next state, in nats, over the rows that show one.
+
+    Each level is smoothed towards the coarser one, so that it is finite.
+    """
+    seen = ~tally.blind
+    outcomes, counts = renumber((2 * tally.successors + tally.done)[seen]), tally.counts[seen]
     n_outcomes = outcomes.max() + 1
     chances, losses = np.full(len(outcomes), 1 / n_outcomes), []
-    for groups in _levels(tally):
+    for level in _levels(tally):
+        groups = level[seen]
         cells = renumber(groups * n_outcomes + outcomes)
-        alike, others = (np.bincount(key, tally.counts)[key] - 1 for key in (cells, groups))
+        alike, others = (np.bincount(key, counts)[key] - 1 for key in (cells, groups))
         smoothed = [(alike + prior * chances) / (others + prior) for prior in _PRIOR_ROWS]
-        tried = [np.average(-np.log(each), weights=tally.counts) for each in smoothed]
+        tried = [np.average(-np.log(each), weights=counts) for each in smoothed]
         chances = smoothed[np.argmin(tried)]
         losses.append(float(min(tried)) + 0.0)
     return Score(*reversed(losses))

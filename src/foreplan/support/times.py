@@ -54,6 +54,13 @@ def settle_times(name: str, tables: list[Readings], earlier: list[str]) -> tuple
     return [readings[ways[0]] for readings in tables], ways
 
 
+def time_sql(cell: str, *, dated: bool) -> list[str]:
+    """SQL for each way to read a cell as a date, or else as a number. It gives NULL where that fails."""
+    if dated:
+        return [_seconds(cell, dates) for dates in (_DAY_FIRST, _MONTH_FIRST)]
+    return [f"try_cast({cell}::VARCHAR AS DOUBLE)"]
+
+
 def _is_number(cell: str) -> str:
     readings = [f"try_cast({cell}::VARCHAR AS DOUBLE)", *(written_with_sql(cell, mark) for mark in ".,")]
     return f"coalesce({', '.join(readings)}) IS NOT NULL"

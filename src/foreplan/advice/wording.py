@@ -1,0 +1,42 @@
+"""Intervals and what follows from them, in words."""
+
+import math
+from collections.abc import Iterable
+
+from foreplan.support.intervals import Interval
+
+
+def number_form(intervals: Iterable[Interval]) -> str:
+    """A number format that shows two digits of the narrowest interval's width."""
+    widths = [high - low for _, low, high in intervals if 1e-9 * abs(high) < high - low < math.inf]
+    decimals = 1 - math.floor(math.log10(min(widths))) if widths else math.inf
+    return f"z,.{max(decimals, 0)}f" if abs(decimals) < 9 else "z.7g"
+
+
+def span(interval: Interval, form: str, confidence: float) -> str:
+    return f"{100 * confidence:.10g}% interval {interval.low:{form}} to {interval.high:{form}}"
+
+
+def of_gain(gain: Interval, form: str, confidence: float, *, minimise: bool, drifts: bool) -> str:
+    """Under drift, nothing is claimed beyond the period of the log."""
+    word, within = "saving" if minimise else "gain", span(gain, form, confidence)
+    opening = "For its own period only, the log shows" if drifts else "The log shows"
+    if gain.low > 0:
+        found = f"a {word} of about {gain.estimate:{form}} over the habit"
+    elif gain.high < 0:
+        found = f"no gain: this is worse than the habit by about {-gain.estimate:{form}}"
+    else:
+        found = "no gain over the habit that chance could not explain"
+    return f"{opening} {found} ({within})." + " The world drifts, so this may no longer hold." * drifts
+
+
+def of_unproven_changes(*, chosen: bool, forced: bool) -> str:
+    """What to do about advice that shows no gain. `forced` changes leave a forbidden habit."""
+    if chosen and forced:
+        return (
+            " Some changes are forced by what is forbidden. The others are best guesses, unproven: "
+            "keep the habit there, or trial them."
+        )
+    if chosen:
+        return " The changes are best guesses, unproven: keep the habit, or trial them."
+    return " The changes are forced by what is forbidden." * forced
