@@ -25,7 +25,10 @@ LAYOUTS = {
     "with episode and done": "episode, state, action, reward, next_state, done",
     "four columns, rows in no order": "state, action, reward, next_state",
     "no next_state": "episode, state, action, reward, done",
+    "no next_state, with time": "episode, step, state, action, reward",
+    "two state columns, one with 10 bins": "episode, state, age, action, reward, done",
 }
+OPTIONS = {"step": {"time": "step"}, "age": {"state": ["state", "age"], "bins": {"age": 10}}}  # by column
 
 
 def write_log(path, rows, layout):
@@ -39,13 +42,24 @@ def write_log(path, rows, layout):
         SELECT {LAYOUTS[layout]} FROM (
             SELECT i // 20 AS episode, i % 20 AS step, 's' || {place("step")} AS state,
                 'a' || hash(i, 1) % 4 AS action, hash(i, 2) % 1000 / 100 AS reward,
-                's' || {place("step + 1")} AS next_state, (step = 19)::INTEGER AS done
+                's' || {place("step + 1")} AS next_state, (step = 19)::INTEGER AS done,
+                hash(episode, 3) % 500 / 10 + step AS age
             FROM range({rows}) AS steps(i)) {order}""").write_csv(path)
 
 
+def columns(path):
+    with Path(path).open() as file:
+        return file.readline().strip().split(",")
+
+
+def count(path):
+    from foreplan.models.counts import learn
+
+    return learn(path, **next((OPTIONS[name] for name in columns(path) if name in OPTIONS), {}))
+
+
 def group_by(path):
-    with open(path) as file:
-        keys = "state, action, next_state" if "next_state" in file.readline() else "state, action"
+    keys = "state, action, next_state" if "next_state" in columns(path) else "state, action"
     query = f"SELECT {keys}, count(*), avg(reward) FROM read_csv(?) GROUP BY ALL"
     return duckdb.execute(query, [path]).fetchnumpy()
 
@@ -54,10 +68,7 @@ def measure(job, path):
     write_log(path + ".small.csv", 100, "four columns")
     warnings.simplefilter("ignore")
     launched = time.perf_counter()
-    if job == "learn":
-        from foreplan.models.counts import learn as run
-    else:
-        run = group_by
+    run = count if job == "learn" else group_by
     run(path + ".small.csv")
     started, cpu_started = time.perf_counter(), time.process_time()
     run(path)

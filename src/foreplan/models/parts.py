@@ -14,10 +14,11 @@ from foreplan.models.record import EARLY_NAMES, Ends, Record, stack, take
 from foreplan.models.rows import Rows, read_cells, record_rows
 from foreplan.support.arrays import Flags, Floats
 from foreplan.support.errors import InputError
-from foreplan.support.tables import ReadAgain, ReadWhole, Table
+from foreplan.support.scanning import ReadAgain, ReadWhole
+from foreplan.support.tables import Table
 from foreplan.support.times import settle_times
 
-PART_ROWS = 500_000
+PART_ROWS = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ def _count(parts: Iterator[Rows], terminal: Sequence[Any], *, with_heads: bool) 
     for rows in parts:
         if not (rows.choices >= 0).any():
             raise ReadWhole
-        part, heads = record_rows(rows, terminal)
+        part, heads = record_rows(rows, terminal, among=record.length if record else 0)
         fresh, is_latest = seen.add(rows, heads)
         early |= dict.fromkeys(part.early if len(early) < EARLY_NAMES else [])
         if record is None:

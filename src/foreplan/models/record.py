@@ -115,9 +115,11 @@ def thin(runs: Ints, share: float) -> Flags:
     """Choose about that share of the rows, evenly, as whole runs or as long stretches of them."""
     if share >= 1 or not len(runs):
         return np.ones(len(runs), np.bool_)
-    rows = np.arange(len(runs))
-    within = rows - np.maximum.accumulate(np.where(np.diff(runs, prepend=-1) != 0, rows, 0))
-    return np.asarray(((within % _STRETCH == 0).cumsum() - 1) * _GOLDEN % 1 < share)
+    lengths = np.diff(np.flatnonzero(runs[1:] != runs[:-1]), prepend=-1, append=len(runs) - 1)
+    n_stretches = -(-lengths // _STRETCH)
+    stretches = np.full(n_stretches.sum(), _STRETCH)
+    stretches[n_stretches.cumsum() - 1] = lengths - (n_stretches - 1) * _STRETCH
+    return np.repeat(np.arange(len(stretches)) * _GOLDEN % 1 < share, stretches)
 
 
 def keep(kept: Kept, chosen: Flags) -> Kept:

@@ -116,8 +116,11 @@ def pool(tables: Sequence[Rows]) -> Rows:
     return Rows(states, actions, names, sources, choices, successors, rewards, done, episodes, times)
 
 
-def record_rows(rows: Rows, terminal: Sequence[Any] = ()) -> tuple[Record, Ends]:
-    """The record of some rows, and the first row of each episode name."""
+def record_rows(rows: Rows, terminal: Sequence[Any] = (), *, among: int = 0) -> tuple[Record, Ends]:
+    """The record of some rows, and the first row of each episode name.
+
+    If they are `among` more rows, no more of them are kept than the trail of all those has room for.
+    """
     length = len(rows.sources)
     keys = [key for key in (rows.times, rows.episodes) if key is not None]
     order = np.lexsort(keys) if keys else np.arange(length)
@@ -146,7 +149,7 @@ def record_rows(rows: Rows, terminal: Sequence[Any] = ()) -> tuple[Record, Ends]
 
     heads, tails = ends(renamed), ends(np.append(renamed[1:], True) & acts & ~done)
     runs = order[opens][opens.cumsum() - 1]
-    at = np.flatnonzero(acts & thin(runs, TRAIL_ROWS / acts.sum()))
+    at = np.flatnonzero(acts & thin(runs, TRAIL_ROWS / max(acts.sum(), among)))
     gaps = np.append(True, np.diff(at) != 1) | opens[at]
     runs = order[at][gaps][gaps.cumsum() - 1]
     kept = Kept(groups[at], rows.rewards[order[at]], order[at], runs, opens[at], times[at])

@@ -38,7 +38,8 @@ class Sample:
         """Drop the episodes that the stretches cut. `local` holds the positions that the SQL saw."""
         if not self.whole and episode_length < self.stretch / 4:
             # Choosing by where an episode starts, and not by whether it fits, favours no length.
-            _, firsts, runs, lengths = np.unique(kept.runs, True, True, True)
+            firsts = np.flatnonzero(np.diff(kept.runs, prepend=-1))
+            lengths = np.diff(firsts, append=len(kept.runs))
             room = self.stretch - min(lengths.max(), self.stretch // 2)
-            kept = keep(kept, (kept.starts & (local % self.period < room))[firsts][runs])
+            kept = keep(kept, np.repeat(kept.starts[firsts] & (local[firsts] % self.period < room), lengths))
         return keep(kept, thin(kept.runs, TRAIL_ROWS / max(len(kept.runs), 1)))

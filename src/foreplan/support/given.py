@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from foreplan.support.arrays import Columns, Flags
-from foreplan.support.sources import Delimited, Source
+from foreplan.support.formats import Delimited
+from foreplan.support.sources import Source
 from foreplan.support.textfiles import unprotect
 
 _NUMBERS = ("BOOLEAN", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE")

@@ -11,12 +11,9 @@ Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the v
 """
 
 import tempfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,27 +25,15 @@ from numpy.typing import NDArray
 from foreplan.support import cells
 from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
+from foreplan.support.formats import open_source
 from foreplan.support.given import given_columns
-from foreplan.support.sources import Piece, Source, blank_sql, connect, open_source
-from foreplan.support.textfiles import plain_name
+from foreplan.support.header import Column as Column
+from foreplan.support.header import Header
+from foreplan.support.header import option as option
+from foreplan.support.scanning import PIECE_ERRORS, ReadAgain, ReadWhole, Scanner, unreadable
+from foreplan.support.sources import Source, connect
 
-_READ_ERRORS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
-_PIECE_ERRORS = (*_READ_ERRORS, OSError, EOFError, zlib.error)
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
-
-
-class ReadAgain(Exception):
-    """A part showed that the table must be read another way, which is now settled: start over."""
-
-
-class ReadWhole(Exception):
-    """What a part means depends on the rest of the table."""
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str  # as the header spells it
-    sql: str  # its raw cells in the view `filled`; never users' text
 
 
 @contextmanager
@@ -70,96 +55,18 @@ def open_table(
                 database, source, Path(scratch), expected=names, encoding=encoding, sheet=sheet
             )
         except duckdb.Error as error:
-            raise _unreadable(source if isinstance(source, str | Path) else "the table", error) from None
+            raise unreadable(source if isinstance(source, str | Path) else "the table", error) from None
         yield Table(opened)
 
 
-def _unreadable(name: object, error: Exception) -> InputError:
-    return InputError(f"{name}: cannot be read: {str(error).splitlines()[0]}")
-
-
-class Table:
+class Table(Header, Scanner):
     """An open table. Whatever is wrong with it raises an `InputError` that names the place."""
 
     def __init__(self, source: Source) -> None:
-        self.name = source.name
-        self.database = source.database
-        self._source = source
-        self._columns = [Column(name.strip(), f"c{at}") for at, name in enumerate(source.columns)]
-        self._roles: dict[str, Column] = {}
+        Header.__init__(self, source.name, source.columns)
+        Scanner.__init__(self, source)
         self._number_sql: dict[Column, str] = {}
         self._loaded = self.is_part = False
-        self._blank = blank_sql(len(self._columns))
-        self.database.execute(f"CREATE VIEW filled AS FROM cells WHERE NOT ({self._blank})")
-
-    @property
-    def columns(self) -> list[str]:
-        return [column.name for column in self._columns if column.name]
-
-    @property
-    def unused(self) -> list[str]:
-        """The names of the columns that no `find` or `require` has claimed."""
-        return [column.name for column in self._columns if column.name and column not in self._roles.values()]
-
-    def find(self, role: str, given: str | None = None, *, aliases: Sequence[str] = ()) -> Column | None:
-        """The column named `given`, which must exist; else the one named `role` or an alias, if any.
-
-        Names match whatever their case, spaces or underscores. No column serves two roles.
-        """
-        taken = {column: other for other, column in self._roles.items() if other != role}
-        for name in (role, *aliases) if given is None else (str(given),):
-            matches = [column for column in self._columns if plain_name(column.name) == plain_name(name)]
-            if given is None:
-                matches = [column for column in matches if column not in taken]
-            else:
-                matches = [column for column in matches if column.name == name] or matches
-            if len(matches) > 1:
-                twins = " and ".join(f'"{column.name}"' for column in matches)
-                raise InputError(f"{self.name}: the columns {twins} could each be the {role}; rename one")
-            if matches and matches[0] in taken:
-                raise InputError(
-                    f'{self.name}: column "{name}" cannot be both the {taken[matches[0]]} and the {role}; '
-                    f"name another with {option(taken[matches[0]])}"
-                )
-            if matches:
-                self._roles[role] = matches[0]
-                return matches[0]
-        return None if given is None else self._missing(role, given)
-
-    def require(self, role: str, given: str | None = None, *, aliases: Sequence[str] = ()) -> Column:
-        """As `find`, but a missing column is refused."""
-        return self.find(role, given, aliases=aliases) or self._missing(role, role)
-
-    def _missing(self, role: str, name: str) -> NoReturn:
-        found = ", ".join(f'"{column[:60]}"' for column in self.columns[:50])
-        raise InputError(
-            f'{self.name}: there is no column "{name}"; the columns found are {found}. '
-            f"Name the right one with {option(role)}"
-        )
-
-    def query(self, sql: str) -> Columns:
-        """Run SQL over the view `filled`. A result column that holds NULL is a masked array."""
-        try:
-            return dict(self.database.execute(sql).fetchnumpy())  # type: ignore[arg-type]
-        except _READ_ERRORS as error:
-            if not self._source.recover():
-                raise _unreadable(self.name, error) from None
-        return self.query(sql)
-
-    def query_pieces(self, sql: Callable[[int, str], str]) -> int:
-        """Run `sql(number, rows)` on each piece of the table, in threads, and return how many there are.
-
-        DuckDB reads with one thread when a query looks at neighbouring rows; this wins the others
-        back. Each piece but the first begins with the last row of the one before.
-        """
-        try:
-            return self._run_pieces(
-                lambda number, rows: sql(number, f"(FROM {rows} WHERE NOT ({self._blank}))"), {}
-            )
-        except _PIECE_ERRORS as error:
-            if not self._source.recover():
-                raise _unreadable(self.name, error) from None
-        return self.query_pieces(sql)
 
     def try_pieces(self, sql: Callable[[int, str], str], *, number: Column, flag: Column | None) -> int:
         """A faster `query_pieces` for a tidy table, which returns 0 if reading or the SQL fails.
@@ -171,27 +78,8 @@ class Table:
             types[number.sql] = "DOUBLE"
         try:
             return self._run_pieces(sql, types)
-        except (*_PIECE_ERRORS, duckdb.OutOfRangeException):
+        except (*PIECE_ERRORS, duckdb.OutOfRangeException):
             return 0
-
-    def _run_pieces(self, sql: Callable[[int, str], str], types: dict[str, str]) -> int:
-        def run(number: int, piece: Piece) -> None:
-            with piece as (database, rows):
-                database.execute(sql(number, rows))
-
-        threads = self.query("SELECT current_setting('threads') AS n")["n"].item()
-        workers = min(4, threads)
-        self.query("SET threads = 1")  # for each piece: DuckDB then does not prepare to share the work
-        try:
-            with ThreadPoolExecutor(workers) as pool:
-                jobs: list[Future[None]] = []
-                for number, piece in enumerate(self._source.pieces(types)):
-                    jobs.append(pool.submit(run, number, piece))
-                    if number >= workers:  # pieces are copies on disk, so few may wait
-                        jobs[number - workers].result()
-                return len([job.result() for job in jobs])
-        finally:
-            self.query(f"SET threads = {threads}")
 
     def comes_in_parts(self, n_rows: int) -> bool:
         return self._source.has_parts and self.rough_length() > 2 * n_rows
@@ -206,14 +94,13 @@ class Table:
         try:
             for piece in self._source.parts(n_rows):
                 with piece as (database, rows):
-                    database.execute(
-                        f"CREATE OR REPLACE TABLE loaded AS FROM {rows} WHERE NOT ({self._blank})"
-                    )
+                    database.execute("DROP TABLE IF EXISTS loaded")  # replacing it would hold two at once
+                    database.execute(f"CREATE TABLE loaded AS FROM {rows} WHERE NOT ({self._blank})")
                 yield part
                 if settled not in (None, self._number_sql):
                     raise ReadAgain
                 settled = dict(self._number_sql)
-        except _PIECE_ERRORS:
+        except PIECE_ERRORS:
             raise (ReadAgain if self._source.recover() else ReadWhole) from None
 
     def __len__(self) -> int:
@@ -378,9 +265,3 @@ class Table:
                 runs.append([line, line])
         spans = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:6]]
         return f"{self._source.unit}{'s' * (len(wanted) > 1)} {', '.join(spans + ['...'] * (len(runs) > 6))}"
-
-
-def option(role: str) -> str:
-    """How a message names the option for a role, or for a part of one such as "state part 2"."""
-    role = role.partition(" ")[0]
-    return f"--{role.replace('_', '-')} ({role}= in Python)"

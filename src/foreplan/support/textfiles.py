@@ -59,10 +59,8 @@ def typed_labels(columns: Sequence[Sequence[str | None]]) -> list[list[str]]:
         widths = set(map(len, filled))
         if len(widths) == 1 and len({text.strip() for text in filled}) < len(filled):
             exact_widths |= widths
-    return [
-        [unprotect(text if len(text) in exact_widths else text.strip()) for text in column]
-        for column in texts
-    ]
+    bare = ([text if len(text) in exact_widths else text.strip() for text in column] for column in texts)
+    return [[unprotect(text) if "'" in text else text for text in column] for column in bare]
 
 
 def spaces_may_count(columns: Sequence[Sequence[str | None]]) -> bool:
