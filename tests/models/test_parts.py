@@ -1,10 +1,11 @@
 """A long table that is counted a part at a time gives the model of the same table held whole."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import foreplan as fp
-from foreplan.models import batches, parts
+from foreplan.models import batches, joining, parts, rows
 from foreplan.support.output import write_table
 
 from .test_batches import DROPPED, assert_same, walks
@@ -92,3 +93,16 @@ def test_a_bad_cell_in_a_late_part_is_named(tmp_path, monkeypatch):
     (tmp_path / "log.csv").write_text("state,action,reward\n" + "a,go,1\n" * 150 + "a,go,1e200\n")
     with pytest.raises(fp.InputError, match=r"line 152.*too large"):
         fp.learn(tmp_path / "log.csv")
+
+
+def test_the_trail_stays_evenly_spread_over_many_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_ROWS", 4000)
+    for module in (rows, joining):
+        monkeypatch.setattr(module, "TRAIL_ROWS", 3000)
+    place = np.arange(80_000)
+    log = pd.DataFrame({"episode": place // 5, "state": "a", "action": "go", "reward": place})
+    log.to_csv(tmp_path / "log.csv", index=False)
+    trail = fp.learn(tmp_path / "log.csv").trail
+    assert np.histogram(trail.rewards, 8, (0, len(log)))[0] == pytest.approx([375] * 8, rel=0.25)
+    assert (np.diff(trail.rewards) == 1)[~trail.opens[1:]].all()
+    assert trail.starts.tolist() == (trail.rewards % 5 == 0).tolist()
