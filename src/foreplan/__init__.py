@@ -8,6 +8,16 @@ if TYPE_CHECKING:
     from foreplan.advice.estimate import Estimate as Estimate
     from foreplan.advice.plan import Advice as Advice
     from foreplan.advice.plan import plan as plan
+    from foreplan.agents.agent import Agent as Agent
+    from foreplan.agents.dyna import DynaQ as DynaQ
+    from foreplan.agents.dyna import DynaQPlus as DynaQPlus
+    from foreplan.agents.history import History as History
+    from foreplan.agents.monte_carlo import MonteCarloControl as MonteCarloControl
+    from foreplan.agents.monte_carlo import MonteCarloEvaluation as MonteCarloEvaluation
+    from foreplan.agents.q_learning import QLearning as QLearning
+    from foreplan.agents.sarsa import Sarsa as Sarsa
+    from foreplan.agents.sweeping import PrioritizedSweeping as PrioritizedSweeping
+    from foreplan.agents.td_evaluation import TDEvaluation as TDEvaluation
     from foreplan.api import evaluate as evaluate
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
@@ -34,8 +44,17 @@ else:
     # Each name is imported on first use: Numba, DuckDB and Gymnasium are slow to load.
     _HOMES = {
         "Advice": "advice.plan",
+        "Agent": "agents.agent",
+        "History": "agents.history",
+        "QLearning": "agents.q_learning",
+        "Sarsa": "agents.sarsa",
+        "TDEvaluation": "agents.td_evaluation",
+        "MonteCarloControl": "agents.monte_carlo",
+        "MonteCarloEvaluation": "agents.monte_carlo",
         "AverageSolution": "solvers.solution",
         "CountModel": "models.counts",
+        "DynaQ": "agents.dyna",
+        "DynaQPlus": "agents.dyna",
         "Episodes": "solvers.episodes",
         "HorizonSolution": "solvers.solution",
         "Estimate": "advice.estimate",
@@ -44,6 +63,7 @@ else:
         "MDP": "core.mdp",
         "Notice": "support.errors",
         "Policy": "core.policy",
+        "PrioritizedSweeping": "agents.sweeping",
         "Solution": "solvers.solution",
         "StepPolicy": "core.policy_steps",
         "TimeLimitError": "support.errors",
