@@ -1,5 +1,6 @@
 """The model that a Gymnasium environment publishes in `env.unwrapped.P`."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
+from foreplan.core.build import start_distribution
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.mdp import MDP
 from foreplan.core.reachable import Outcomes
@@ -46,18 +48,29 @@ def from_gymnasium(env: Any, *, start: Any = None, **options: Any) -> MDP:
         )
     inner: Any = env.unwrapped
     name = env.spec.id if env.spec else type(inner).__name__
-    if not isinstance(getattr(inner, "P", None), Mapping | list):
+    if type(inner).step.__module__ == "foreplan.worlds.tabular":
+        mdp = _of_built_in(inner, name, start)
+    elif not isinstance(getattr(inner, "P", None), Mapping | list):
         raise InputError(
             f"{name} publishes no table of transitions (env.unwrapped.P); "
             "describe it with MDP.from_function, or learn a model from a log"
         )
-    _refuse_hidden_rules(inner, name)
+    else:
+        _refuse_hidden_rules(inner, name)
+        mdp = _from_table(inner.P, getattr(inner, "initial_state_distrib", None) if start is None else start)
     limit = _time_limit_of_transparent_wrappers(env, name)
-    mdp = _from_table(inner.P, getattr(inner, "initial_state_distrib", None) if start is None else start)
     if limit is not None:
         message = f"{name} cuts episodes after {limit} steps; the model has no such limit"
         warnings.warn(message, Notice, stacklevel=3)
     return mdp
+
+
+def _of_built_in(world: Any, name: str, start: Any) -> MDP:
+    mdp: MDP = world.mdp
+    if later := [step for step in world.phases if step > world.clock]:
+        message = f"{name} changes at step {later[0]:,}; the model is of the world before that"
+        warnings.warn(message, Notice, stacklevel=4)
+    return mdp if start is None else dataclasses.replace(mdp, start=start_distribution(mdp.states, start))
 
 
 def _refuse_hidden_rules(inner: Any, name: str) -> None:

@@ -18,18 +18,30 @@ from foreplan.support.errors import InputError
 
 
 def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MDP":
-    """The file of that name, else the built-in world, else the Gymnasium environment."""
+    source = load_source(name, reading, model_reading)
+    if not isinstance(source, fp.MDP):
+        with closing(source):
+            source = fp.MDP.from_gymnasium(source)
+        return _starting_in(source, model_reading.start)
+    return source
+
+
+def load_source(name: str, reading: Reading, model_reading: ModelReading) -> Any:
+    """The file of that name, else the built-in world, else the Gymnasium id: an MDP or an environment."""
     table_options = given(**vars(reading), probability=model_reading.probability)
-    start = model_reading.start
     if _is_table(name):
         refuse({"option": model_reading.option}, f"is for worlds and environments, and {name} is a table")
         for role in {"state", "next_state"} & table_options.keys():
             table_options[role] = _one(table_options[role])
-        return fp.read_mdp(name, start=start, **table_options)
+        return fp.read_mdp(name, start=model_reading.start, **table_options)
 
-    keywords = dict(map(_parse_setting, model_reading.option or []))
-    mdp = _world(name, keywords) if name in fp.worlds.WORLDS else _environment(name, keywords)
+    keywords = dict(map(parse_setting, model_reading.option or []))
+    source = _world(name, keywords) if name in fp.worlds.WORLDS else _environment(name, keywords)
     refuse(table_options, f"is for tables, and {name} is not a file")
+    return _starting_in(source, model_reading.start) if isinstance(source, fp.MDP) else source
+
+
+def _starting_in(mdp: "fp.MDP", start: str | None) -> "fp.MDP":
     if start is None:
         return mdp
     import numpy as np
@@ -76,7 +88,7 @@ def _is_table(name: str) -> bool:
     return (path.exists() and not path.is_dir()) or (path.suffix != "" and ":" not in path.name)
 
 
-def _parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, text = (part.strip() for part in setting.partition("="))
     if not (equals and name.isidentifier()):
         raise InputError(f'--option "{setting}" must read NAME=VALUE, as in is_rainy=True')
@@ -93,17 +105,20 @@ def _check_switches(name: str, maker: Callable[..., Any], keywords: dict[str, An
             raise InputError(f'{name}: the option {key} must be True or False, not "{keywords[key]}"')
 
 
-def _world(name: str, keywords: dict[str, Any]) -> "fp.MDP":
+def _world(name: str, keywords: dict[str, Any]) -> Any:
     maker = fp.worlds.WORLDS[name]
     known = inspect.signature(maker).parameters
     for key in keywords:
         if key not in known:
             raise InputError(f"{name} has no option {key}; it takes {', '.join(known) or 'none'}")
+    for key, parameter in known.items():
+        if parameter.default is parameter.empty and key not in keywords:
+            raise InputError(f"{name} needs --option {key}=...")
     _check_switches(name, maker, keywords)
     return maker(**keywords)
 
 
-def _environment(name: str, keywords: dict[str, Any]) -> "fp.MDP":
+def _environment(name: str, keywords: dict[str, Any]) -> Any:
     import gymnasium
 
     if ":" not in name and name not in gymnasium.registry:
@@ -120,6 +135,5 @@ def _environment(name: str, keywords: dict[str, Any]) -> "fp.MDP":
         env = gymnasium.make(name, **keywords)
     except Exception as error:  # a constructor may raise anything at a setting that it dislikes
         raise InputError(f"Gymnasium could not make {name}: {type(error).__name__}: {error}") from error
-    with closing(env):
-        _check_switches(name, type(env.unwrapped), keywords)
-        return fp.MDP.from_gymnasium(env)
+    _check_switches(name, type(env.unwrapped), keywords)
+    return env

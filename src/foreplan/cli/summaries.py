@@ -69,10 +69,14 @@ def _grids(solution: "fp.Solution", width: int, height: int) -> list[str]:
     decimals = 2 - math.floor(math.log10(largest)) if 0 < largest < 1 else 1
     values = [["#"] * width for _ in range(height)]
     moves = [["#"] * width for _ in range(height)]
-    for (x, y), value, terminal in zip(mdp.states, solution.values, mdp.terminal, strict=True):
+    cells = mdp.states if mdp.cells is None else mdp.cells.tolist()
+    arrows = _ARROWS if mdp.cells is None else dict(zip("0123", "↑↓→←", strict=True))
+    for state, (x, y), value, terminal in zip(mdp.states, cells, solution.values, mdp.terminal, strict=True):
+        if x < 0:
+            continue
         values[y][x] = f"{value:z.{decimals}f}"
-        actions = [] if terminal else map(label_text, solution.policy.probabilities((x, y)))
-        moves[y][x] = "".join(_ARROWS.get(action, f"({action})") for action in actions) or "."
+        actions = [] if terminal else map(label_text, solution.policy.probabilities(state))
+        moves[y][x] = "".join(arrows.get(action, f"({action})") for action in actions) or "."
     return [*aligned(values, ">" * width), "", *aligned(moves, ">" * width)]
 
 

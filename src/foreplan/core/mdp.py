@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foreplan.core.labels import Label, Labels, save_table
-from foreplan.support.arrays import Columns, Flags, Floats, Indices
+from foreplan.support.arrays import Columns, Flags, Floats, Indices, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,9 @@ class MDP:
     start: Floats | None = None  # the probability of starting in each state
     minimise: bool = False  # the user gave costs, so results are reported as costs
     reward_error: float = 0.0  # rounding left over where large rewards of both signs cancel
-    grid: tuple[int, int] | None = None  # (width, height), when the labels are (x, y) cells
+    grid: tuple[int, int] | None = None  # (width, height), when the labels are (x, y), or there are `cells`
+    # For numbered states on a grid: each one's (x, y), or -1 inside a wall. Actions 0-3 are then N, S, E, W.
+    cells: Ints | None = None
 
     @staticmethod
     def from_arrays(

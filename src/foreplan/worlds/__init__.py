@@ -1,10 +1,32 @@
-"""Built-in problems."""
+"""Built-in problems. Importing this registers the environments with Gymnasium, as `foreplan/DynaMaze-v0`."""
 
 from collections.abc import Callable
 
+import gymnasium
+
 from foreplan.core.mdp import MDP
+from foreplan.worlds.aliased import AliasedCorridor
+from foreplan.worlds.built_in import BuiltInEnv, registration
 from foreplan.worlds.grids import gridworld
+from foreplan.worlds.mazes import BlockingMaze, DynaMaze, Maze, ShortcutMaze
+from foreplan.worlds.river import RiverSwim
+from foreplan.worlds.tabular import TabularEnv
 
-WORLDS: dict[str, Callable[[], MDP]] = {"gridworld": gridworld}
+_ENVIRONMENTS = (DynaMaze, BlockingMaze, ShortcutMaze, Maze, RiverSwim, AliasedCorridor)
+for _kind in _ENVIRONMENTS:
+    gymnasium.register(**registration(_kind))
 
-__all__ = ["WORLDS", "gridworld"]
+WORLDS: dict[str, Callable[..., MDP | BuiltInEnv]] = {"gridworld": gridworld}
+WORLDS |= {kind.__name__: kind for kind in _ENVIRONMENTS}
+
+__all__ = [
+    "WORLDS",
+    "AliasedCorridor",
+    "BlockingMaze",
+    "DynaMaze",
+    "Maze",
+    "RiverSwim",
+    "ShortcutMaze",
+    "TabularEnv",
+    "gridworld",
+]

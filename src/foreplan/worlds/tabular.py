@@ -9,16 +9,18 @@ from foreplan.core.mdp import MDP
 from foreplan.core.world import World, draw_start, draw_step, world_of
 from foreplan.support.errors import InputError
 from foreplan.support.random import new_rng
+from foreplan.worlds.built_in import BuiltInEnv
 
 
-class TabularEnv(gymnasium.Env[int, int]):
+class TabularEnv(BuiltInEnv):
     """Observations and actions are positions in `mdp.states` and `mdp.actions`.
 
     `phases` gives the model that holds from each count of steps on; all have the same states and actions.
     The count runs on across episodes. Agents run an unwrapped one in compiled code.
     """
 
-    def __init__(self, phases: dict[int, MDP]) -> None:
+    def __init__(self, phases: dict[int, MDP], *, render_mode: str | None = None) -> None:
+        super().__init__(render_mode)
         self.phases, self.clock = dict(sorted(phases.items())), 0
         self._worlds = {step: world_of(mdp) for step, mdp in self.phases.items()}
         self.observation_space = gymnasium.spaces.Discrete(self.mdp.n_states)  # type: ignore[assignment]
@@ -56,6 +58,9 @@ class TabularEnv(gymnasium.Env[int, int]):
         info = self._info()
         self._state = -1 if ended else after
         return after, reward, ended, False, info
+
+    def picture(self) -> str:
+        return str(self.mdp.states[self._state]) if self._state >= 0 else ""
 
     def _info(self) -> dict[str, Any]:
         return {"action_mask": (self.world.pairs[self._state] >= 0).astype(np.int8)}
