@@ -123,11 +123,13 @@ class Evidence:
         within = np.maximum(self.counts - 1, 0) * self.reward_variances
         return Targets(each, means, self.by_pair(self.counts * (each - means[self.pairs]) ** 2 + within))
 
-    def disaster(self, targets: Targets) -> float:
-        """By how much the log's worst surprise exceeds its best one and the usual scatter."""
-        surprises = (targets.each - targets.means[self.pairs] + self.extremes)[:, self.counts > 0]
+    def disasters(self, targets: Targets) -> Floats:
+        """For each action, by how much its worst surprise exceeds the log's best one and the usual scatter."""
+        surprises = (targets.each - targets.means[self.pairs] + self.extremes) * (self.counts > 0)
         scatter = np.sqrt(targets.deviations.sum() / max(self.tries.sum(), 1))
-        return max(float(-surprises.min(initial=0) - surprises.max(initial=0) - 3 * scatter), 0.0)
+        worst = np.zeros(len(self.mdp.actions))
+        np.maximum.at(worst, self.mdp.pair_actions[self.pairs], -surprises[0] - surprises.max() - 3 * scatter)
+        return worst
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[tuple["Evidence", "Evidence"]]:
         """Deal the rows out at random, and give each part after all the others together.

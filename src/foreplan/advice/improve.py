@@ -54,8 +54,13 @@ def sureness(fit: Shrinkage, leads: Floats, habit: Floats) -> Floats:
 
 
 def risks(evidence: Evidence, targets: Targets) -> Floats:
-    """Where the log has rare disasters, a pair spared in n tries still has about one chance in n + 2."""
-    return evidence.disaster(targets) / (evidence.tries + 2)
+    """Where an action has had a rare disaster, a state spared in n tries still has about one chance in n + 2.
+
+    An action that has had none anywhere is judged by all its tries together.
+    """
+    disasters, actions = evidence.disasters(targets), evidence.mdp.pair_actions
+    everywhere = np.bincount(actions, evidence.tries)[actions]
+    return np.maximum(disasters[actions] / (evidence.tries + 2), disasters.max() / (everywhere + 2))
 
 
 def improve(

@@ -141,7 +141,9 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
         "state_count": evidence.visits[states[taken]].astype(np.int64),
         "changed": ~kept[taken],
         "forced": ~allowed[favourite],
-        "sureness": np.where(kept, 0.5, sureness(found.fit, leads, evidence.habit))[taken],
+        "sureness": np.where(
+            kept, 0.5, sureness(found.fit, leads, evidence.shares(evidence.habit * allowed))
+        )[taken],
         "gain": np.where(kept, 0.0, found.visits[states] * found.weights * advantages)[taken],
     }
     # The advice may come to visit what only the habit visits now.
