@@ -91,6 +91,8 @@ class Table(Header, Scanner):
         """
         part, settled = copy(self), None
         part._loaded = part.is_part = True
+        for setting in ("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"):
+            self.query(f"SET {setting} = '8MB'")  # or DuckDB keeps the memory of the parts that are done
         try:
             for piece in self._source.parts(n_rows):
                 with piece as (database, rows):
