@@ -11,13 +11,18 @@ if TYPE_CHECKING:
     from foreplan.agents.agent import Agent as Agent
     from foreplan.agents.dyna import DynaQ as DynaQ
     from foreplan.agents.dyna import DynaQPlus as DynaQPlus
+    from foreplan.agents.explorer import Explorer as Explorer
+    from foreplan.agents.exploring import Optimism as Optimism
+    from foreplan.agents.exploring import PosteriorSampling as PosteriorSampling
     from foreplan.agents.history import History as History
     from foreplan.agents.monte_carlo import MonteCarloControl as MonteCarloControl
     from foreplan.agents.monte_carlo import MonteCarloEvaluation as MonteCarloEvaluation
     from foreplan.agents.q_learning import QLearning as QLearning
     from foreplan.agents.sarsa import Sarsa as Sarsa
+    from foreplan.agents.storage import load_agent as load_agent
     from foreplan.agents.sweeping import PrioritizedSweeping as PrioritizedSweeping
     from foreplan.agents.td_evaluation import TDEvaluation as TDEvaluation
+    from foreplan.agents.train import train as train
     from foreplan.api import evaluate as evaluate
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
@@ -51,6 +56,7 @@ else:
         "TDEvaluation": "agents.td_evaluation",
         "MonteCarloControl": "agents.monte_carlo",
         "MonteCarloEvaluation": "agents.monte_carlo",
+        "load_agent": "agents.storage",
         "AverageSolution": "solvers.solution",
         "CountModel": "models.counts",
         "DynaQ": "agents.dyna",
@@ -59,6 +65,10 @@ else:
         "HorizonSolution": "solvers.solution",
         "Estimate": "advice.estimate",
         "Interval": "support.intervals",
+        "Explorer": "agents.explorer",
+        "Optimism": "agents.exploring",
+        "PosteriorSampling": "agents.exploring",
+        "train": "agents.train",
         "InputError": "support.errors",
         "MDP": "core.mdp",
         "Notice": "support.errors",

@@ -17,11 +17,13 @@ from foreplan.models.growing import with_room
 from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
+from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
 from foreplan.support.watch import Watch
 
 _BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
 _NEVER = 2**62
+_WORTH_PINNING = 256  # steps in a batch
 
 
 def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
@@ -43,6 +45,8 @@ class Agent:
     _learn: ClassVar[Any]
     _run: ClassVar[Any]
     brain: Any
+    adrift = False  # it was loaded, and its environment has yet to be brought to where it was
+    interrupted = False  # `foreplan.train` stopped it early
 
     def __init__(
         self, env: Any, *, discount: float, exploration: float, seed: int, episode_steps: int | None
@@ -65,6 +69,7 @@ class Agent:
         self.clocks["state"], self.clocks["cut"] = -1, episode_steps or self.place.usual_cut() or _NEVER
         self.trace: list[int] = []  # the actions of the episode under way in a Python environment
         self._room, self._batch = 0, 64
+        self._masks: dict[int, Any] = {}  # the last one applied in each state
 
     def _reserve(self, steps: int) -> None:
         """Make room in the brain for so many more steps."""
@@ -148,6 +153,10 @@ class Agent:
         clock = self.clocks[0]
         check_whole("steps", 0 if steps is None else steps, 0)
         check_whole("episodes", 0 if episodes is None else episodes, 0)
+        if self.adrift:
+            from foreplan.agents.storage import bring_back
+
+            self.trace, self.adrift = self.trace if bring_back(self) else [-1], False
         first, last = int(clock["episodes"]), _NEVER if steps is None else self.steps + steps
         clock["last_episode"] = _NEVER if episodes is None else first + episodes
         with Watch("training", time_limit=time_limit, progress=progress) as watch:
@@ -210,19 +219,27 @@ class Agent:
     def _in_python(self, steps: int) -> None:
         env, clock, action_of = self.place.env, self.clocks[0], self.place.action
         state, cut, trace = int(clock["state"]), int(clock["cut"]), self.trace
+        self._make_room(steps)
+        self._room, learn, pick = 0, self._learn, choose
+        if steps >= _WORTH_PINNING:
+            learn = pinned(learn, self.brain, self.table, 0, 0, 0.0, 0, False, False)
+            pick = pinned(choose, self.table, 0)
         self.trace = [-1]  # if this is interrupted, the environment may be a step ahead
         for _ in range(steps):
             if state < 0:
                 if clock["episodes"] >= clock["last_episode"]:
                     break
                 state, trace = self._enter(*self.reset(), False), []
-            choice = choose(self.table, state)
+            choice = pick(self.table, state)
             observation, reward, terminated, truncated, info = env.step(action_of(choice))
             trace.append(choice)
             terminated = bool(terminated)
             truncated = bool(truncated or len(trace) == cut) and not terminated
             reward, after = self._checked(reward, state, choice), self._enter(observation, info, terminated)
-            self._take(state, choice, reward, after, terminated, truncated)
+            if learn(self.brain, self.table, state, choice, reward, after, terminated, truncated):
+                self._attend()
+                learn, pick = self._learn, choose  # the brain may hold other types now
+            advance(self.clocks, self.episodes, reward, after, terminated or truncated)
             state = -1 if terminated or truncated else after
         self.trace = trace if state >= 0 else []
 
@@ -236,11 +253,18 @@ class Agent:
 
     def _enter(self, observation: Any, info: Any, terminated: bool) -> int:
         state = self.place.state(observation)
-        mask = None if terminated else self.place.mask(info, observation)
+        if terminated or not info:
+            return state
+        given = info.get("action_mask")
+        key = (given.dtype, given.tobytes()) if type(given) is np.ndarray else None
+        if key is not None and self._masks.get(state) == key:
+            return state
+        mask = self.place.mask(info, observation)
         if mask is not None and not allow(self.table.q, state, mask):
             raise InputError(
                 f"the action mask at observation {observation!r} allows no action, yet the episode goes on"
             )
+        self._masks[state] = key
         return state
 
     def _checked(self, reward: Any, state: int, choice: int) -> float:
