@@ -26,10 +26,18 @@ class Numbering:
         self._single = self._ranges[0] if isinstance(space, spaces.Discrete) else None
         members: Sequence[Any] = list(product(*self._ranges)) if self._single is None else self._single
         self.labels = Labels(members, "state" if kind == "observation" else kind)
+        self._known: dict[Any, int] = {}
 
     def position(self, member: Any) -> int:
-        if type(member) is int and (single := self._single) is not None and member in single:
-            return member - single.start
+        key = tuple(member.ravel().tolist()) if type(member) is np.ndarray else member
+        try:
+            return self._known[key]
+        except KeyError:
+            return self._known.setdefault(key, self._find(member))
+        except TypeError:  # a list, or a tuple with arrays in it
+            return self._find(member)
+
+    def _find(self, member: Any) -> int:
         parts, position = _flat(member), 0
         if len(parts) == len(self._ranges) and all(
             isinstance(part, int | float) and allowed.start <= part < allowed.stop and part == int(part)
@@ -58,8 +66,8 @@ def _ranges(space: Any, whole: Any, kind: str) -> list[range]:
     if isinstance(space, spaces.Tuple):
         return [each for part in space for each in _ranges(part, whole, kind)]
     raise InputError(
-        f"the {kind} space {whole} is not supported; agents need Discrete, MultiDiscrete, MultiBinary or a Tuple "
-        "of them. Cut continuous numbers into bins with a wrapper"
+        f"the {kind} space {whole} is not supported; agents need Discrete, MultiDiscrete, MultiBinary or "
+        "a Tuple of them. Cut continuous numbers into bins with a wrapper"
     )
 
 

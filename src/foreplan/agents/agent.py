@@ -111,7 +111,10 @@ class Agent:
 
     def act(self, observation: Any, info: Any = None) -> Any:
         """The action to take now, exploring as in training. `info` may hold an `action_mask`."""
-        return self.place.action(choose(self.table, self._enter(observation, info, False)))
+        state = self._enter(observation, info, False)
+        if self.place.is_terminal(state):
+            raise InputError(f"state {observation!r} is terminal: there is no action to take")
+        return self.place.action(choose(self.table, state))
 
     def observe(
         self,
@@ -126,14 +129,9 @@ class Agent:
         """Learn from one step of a loop that you own. `info` is what came with the next observation."""
         state, choice = self.place.state(observation), self.place.choice(action)
         reward = self._checked(reward, state, choice) * (-1 if self.place.minimise else 1)
-        self._take(
-            state,
-            choice,
-            reward,
-            self._enter(next_observation, info, terminated),
-            bool(terminated),
-            bool(truncated),
-        )
+        after = self._enter(next_observation, info, terminated)
+        terminated = bool(terminated) or self.place.is_terminal(after)
+        self._take(state, choice, reward, after, terminated, bool(truncated) and not terminated)
         self.trace = [-1]  # the user's episode is not one that `train` can go on with
 
     def train(
@@ -146,7 +144,7 @@ class Agent:
     ) -> History:
         """Act for so many more steps or episodes, whichever comes first, and return the episodes finished.
 
-        An episode left unfinished goes on in the next call. Ctrl-C and `TimeLimitError` keep what was learned.
+        An unfinished episode goes on in the next call. Ctrl-C and `TimeLimitError` keep what was learned.
         """
         if steps is None and episodes is None:
             raise InputError("say how long to train: steps= or episodes=")
@@ -244,7 +242,7 @@ class Agent:
         self.trace = trace if state >= 0 else []
 
     def reset(self) -> tuple[Any, Any]:
-        """Each episode has its own seed, so that a saved agent can bring the environment back to its place."""
+        """Each episode has its own seed, so that a saved agent can bring the environment back."""
         started = self.steps - int(self.clocks["length"][0])
         return self.place.env.reset(seed=(self.seed << 40) + started)  # type: ignore[no-any-return]
 

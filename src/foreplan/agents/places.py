@@ -68,6 +68,10 @@ class Place:
             self.states.index(observation) if self.env is None else self._observations.position(observation)
         )
 
+    def is_terminal(self, state: int) -> bool:
+        """As far as is known: a Python environment says so only with a step."""
+        return self.mdp is not None and bool(self.mdp.first_pair[state] == self.mdp.first_pair[state + 1])
+
     def choice(self, action: Any) -> int:
         return self.actions.index(action) if self.env is None else self._actions.position(action)
 

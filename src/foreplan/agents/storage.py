@@ -66,7 +66,7 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
     if (kind := _kind(header["agent"])) is None:
         raise InputError(f"{path}: foreplan has no agent called {header['agent']!r}; upgrade foreplan")
     try:
-        agent = kind(env, **header["options"])
+        agent: Agent = kind(env, **header["options"])
     except TypeError as error:
         raise InputError(f"{path}: the file is damaged ({error}); save the agent again") from None
     place, barred = agent.place, agent.table.q == -np.inf
@@ -177,7 +177,7 @@ def _restored(name: str, fresh: Any, arrays: Arrays) -> Any:
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     foreign = f"{path}: this is not a saved agent, or it is damaged; give a file that Agent.save wrote"
     try:
-        file = Path(path).expanduser().open("rb")  # noqa: SIM115
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     try:
@@ -198,6 +198,6 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
             f"{path}: the file has format {header['version']}, and this foreplan reads up to {_VERSION}; "
             "upgrade foreplan"
         )
-    if not all(isinstance(header.get(field, ...), kind) for field, kind in _FIELDS.items()):  # type: ignore[arg-type]
+    if not all(isinstance(header.get(field, ...), kind) for field, kind in _FIELDS.items()):
         raise InputError(foreign)
     return header, arrays
