@@ -10,6 +10,7 @@ from foreplan.core.steps import Steps
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined
 from foreplan.support.errors import InputError
+from foreplan.support.random import Rng, uniform
 
 MOST_STEPS = 100_000_000
 _STEP = np.dtype(
@@ -134,3 +135,28 @@ def count(counts: Counts, pair: int, reward: float, after: int, terminated: bool
     outcome["reward_squares"] += reward * reward
     counts.tries[pair] += 1
     return new  # type: ignore[return-value]
+
+
+@inlined
+def draw_outcome(counts: Counts, pair: int, rng: Rng) -> tuple[float, int]:
+    """The mean reward and the `after` of an outcome of a tried pair, drawn in proportion to its count."""
+    outcome = counts.outcomes[counts.newest[pair]]
+    left = uniform(rng) * counts.tries[pair] - outcome["count"]
+    while left >= 0 and outcome["older"] >= 0:
+        outcome = counts.outcomes[outcome["older"]]
+        left -= outcome["count"]
+    return outcome["reward_sum"] / outcome["count"], np.int64(outcome["after"])  # type: ignore[return-value]
+
+
+@inlined
+def fade(counts: Counts, pair: int, kept: float) -> None:
+    """Keep a share of the weight of a pair's earlier steps."""
+    position = np.int64(counts.newest[pair])
+    while position >= 0:
+        outcome = counts.outcomes[position]
+        if outcome["count"] > 1e-30:  # never down to 0, where the mean reward would be NaN
+            outcome["count"] *= kept
+            outcome["reward_sum"] *= kept
+            outcome["reward_squares"] *= kept
+        position = np.int64(outcome["older"])
+    counts.tries[pair] *= kept
