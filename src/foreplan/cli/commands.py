@@ -15,7 +15,7 @@ from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, 
 from foreplan.cli.sources import kind_of, load_mdp
 from foreplan.support.errors import InputError, Notice
 
-_MODEL = "A table, a built-in world (gridworld) or a Gymnasium id (Taxi-v4)."
+_MODEL = "A table, a built-in world (gridworld, DynaMaze) or a Gymnasium id (Taxi-v4)."
 _LOGS = "Tables with one row for each step taken, or Minari data sets. The first may be a saved model."
 
 

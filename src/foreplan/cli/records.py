@@ -19,7 +19,7 @@ def of_solution(solution: "fp.Solution") -> str:
     mdp, start_value = solution.mdp, solution.start_value
     record: dict[str, Any] = {
         "values": _by_state(mdp, solution.values),
-        "policy": _policy(solution.policy),
+        "policy": policy_record(solution.policy),
         "error_bound": _number(solution.error_bound),
         "start_value": None if start_value is None else _number(start_value),
         "method": solution.method,
@@ -46,12 +46,12 @@ def of_estimate(estimate: "fp.Estimate") -> str:
 
 def _of_forecast(result: "fp.Advice | fp.Estimate", more: dict[str, Any]) -> str:
     record = {
-        "policy": _policy(result.policy),
-        **{name: _strict(getattr(result, name)._asdict()) for name in ("value", "logged_value", "gain")},
+        "policy": policy_record(result.policy),
+        **{name: strict(getattr(result, name)._asdict()) for name in ("value", "logged_value", "gain")},
         "confidence": result.confidence,
         "verdict": result.verdict,
         "model_free": bool(result.model_free),
-        "check": _strict(result.check.to_dict()),
+        "check": strict(result.check.to_dict()),
         **more,
         "notes": list(result.notes),
         "assumptions": list(result.model.assumptions),
@@ -71,15 +71,15 @@ def _rows(columns: Columns) -> list[dict[str, Any]]:
 
 def _cell(name: str, cell: Any) -> Any:
     is_label = name.removeprefix("policy_") in ("state", "action") or not isinstance(cell, int | float)
-    return label_text(cell) if is_label and cell is not None else _strict(cell)
+    return label_text(cell) if is_label and cell is not None else strict(cell)
 
 
-def _strict(value: Any) -> Any:
+def strict(value: Any) -> Any:
     """With null for what is not a number."""
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        return {key: strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_strict, value))
+        return list(map(strict, value))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
@@ -101,7 +101,7 @@ def _number(value: float) -> float | str:
     return str(float(value)) if math.isinf(value) else float(value) + 0.0
 
 
-def _policy(policy: "fp.Policy") -> dict[str, dict[str, float]]:
+def policy_record(policy: "fp.Policy") -> dict[str, dict[str, float]]:
     actions = map(policy.actions.texts.__getitem__, policy.choices.tolist())
     choices = list(zip(actions, policy.weights.tolist(), strict=True))
     spans = zip(policy.states.texts, pairwise(policy.first_choice.tolist()), strict=True)

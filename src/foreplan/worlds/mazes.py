@@ -13,6 +13,7 @@ from foreplan.core.build import from_outcomes
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.mdp import MDP
 from foreplan.solvers.episodes import check_whole
+from foreplan.support.arrays import Ints
 from foreplan.support.errors import InputError
 from foreplan.worlds.grids import MOVES
 from foreplan.worlds.tabular import TabularEnv
@@ -34,6 +35,10 @@ class Maze(TabularEnv):
     `changes` is {step: drawing}, for walls that move once so many steps have been taken in all. An agent
     caught in a new wall can step out of it. A drawing in which a start cannot reach a goal is refused.
     """
+
+    _drawings: dict[int, Drawing]
+    _cells: Ints  # the row and column of each observation
+    _numbers: Ints  # the observation in each cell, or -1
 
     def __init__(
         self,

@@ -1,0 +1,151 @@
+"""`foreplan train`."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import foreplan as fp
+from foreplan.cli import options
+from foreplan.cli.files import check_outputs, write
+from foreplan.cli.groups import given, refuse
+from foreplan.cli.logs import load_log
+from foreplan.cli.options import LogReading, ModelReading, Reading
+from foreplan.cli.runs import Recipe, for_seed
+from foreplan.cli.sources import load_source
+from foreplan.support.errors import InputError, Notice
+
+_ENV = "A built-in world (DynaMaze), a Gymnasium id (Taxi-v4) or a model's table."
+_AGENT = (
+    "auto (the default), optimism, posterior-sampling, dyna-q, dyna-q-plus, prioritized-sweeping, "
+    "q-learning, sarsa or monte-carlo."
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of the agents. One that the chosen agent does not take is refused."""
+
+    discount: Annotated[
+        float | None, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
+    ] = None
+    episode_steps: Annotated[int | None, Option(metavar="N", help="Cut episodes short here.")] = None
+    step_size: Annotated[float | None, Option(metavar="ALPHA", help="How far an update moves.")] = None
+    exploration: Annotated[float | None, Option(metavar="EPSILON", help="The share of random actions.")] = (
+        None
+    )
+    trace_decay: Annotated[float | None, Option(metavar="LAMBDA", help="For sarsa.")] = None
+    planning_steps: Annotated[int | None, Option(metavar="N", help="Updates after each real step.")] = None
+    model: Annotated[
+        str | None, Option(metavar="KIND", help="For dyna-q: auto, counts, recent or tuples.")
+    ] = None
+    kappa: Annotated[float | None, Option(metavar="K", help="The bonus of dyna-q-plus.")] = None
+    threshold: Annotated[
+        float | None, Option(metavar="THETA", help="The least priority that prioritized-sweeping heeds.")
+    ] = None
+
+
+def train(
+    env: Annotated[str, Argument(metavar="ENV", help=_ENV)],
+    *,
+    steps: Annotated[int | None, Option(metavar="N", help="Take N real steps.")] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="Finish N episodes.")] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop each seed after this long.")
+    ] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help=_AGENT)] = None,
+    settings: Settings,
+    seed: options.Seed = None,
+    seeds: Annotated[int, Option(metavar="N", help="Train N agents, with seeds from --seed up.")] = 1,
+    workers: Annotated[int, Option(metavar="N", help="Train up to N seeds at once, in processes.")] = 1,
+    log: Annotated[
+        list[str] | None, Option(metavar="TABLE", help="First learn from this log; repeat it for each.")
+    ] = None,
+    resume: Annotated[Path | None, Option(metavar="FILE", help="Go on with a saved agent.")] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Save the agent as .npz.")] = None,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="Write the policy as a table.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the learning curves as a table.")
+    ] = None,
+    as_json: options.Json = False,
+    reading: Reading,
+    model_reading: ModelReading,
+) -> None:
+    """Let an agent learn by acting. Ctrl-C stops it and keeps what was learned.
+
+    With several seeds, put {seed} in the names given to --save, --resume and --policy.
+    """
+    from foreplan.cli import curves
+    from foreplan.solvers.episodes import check_whole
+    from foreplan.support.watch import Watch
+    from foreplan.support.workers import spread
+
+    for name, number in given(
+        steps=steps, episodes=episodes, seed=seed, seeds=seeds, workers=workers
+    ).items():
+        check_whole(f"--{name}", number, 1 if name in ("seeds", "workers") else 0)
+    if not given(steps=steps, episodes=episodes, time_limit=time_limit):
+        raise InputError("say how long to train: --steps N, --episodes N or --time-limit SECONDS")
+    if time_limit is not None and not time_limit > 0:
+        raise InputError(f"--time-limit must be a positive number of seconds, not {time_limit}")
+    if resume is not None:
+        fixed = {"agent": agent, "seed": None if "{seed}" in str(resume) else seed}
+        refuse(fixed, f"cannot be changed: {resume} goes on as it was saved")
+    elif settings.discount is None:
+        raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
+    chosen = range(seed or 0, (seed or 0) + seeds)
+    _check_files(chosen, resume, save, policy, output, inputs=[env, *(log or [])])
+
+    source = load_source(env, reading, model_reading)
+    if not isinstance(source, fp.MDP):
+        source.close()
+        refuse({"start": model_reading.start}, f"is for a model; {env} chooses its own start")
+        source = env, reading, model_reading
+    logged = load_log(log, Reading(), LogReading()) if log else None
+    length = steps, episodes, time_limit
+    recipe = Recipe(source, agent, given(**vars(settings)), logged, *length, resume, save, policy)
+    with Watch("training", progress=True) as watch:
+
+        def show(done: int) -> None:
+            watch.note = f"{done:,}{f' of {steps * seeds:,}' if steps else ''} steps"
+            watch.tick()
+
+        runs, interrupted = spread(recipe, chosen, workers=workers, show=show)
+    if runs:
+        write(lambda: curves.columns(runs), output)
+        if interrupted or (any(run.stopped_early for run in runs) and given(steps=steps, episodes=episodes)):
+            cause = "Ctrl-C" if interrupted else "The time limit"
+            warnings.warn(f"{cause} stopped the training; what was learned is kept.", Notice, stacklevel=1)
+        print(curves.record(runs) if as_json else curves.summary(env, runs), flush=True)
+    if interrupted:
+        raise Exit(130)
+
+
+def _check_files(
+    seeds: range,
+    resume: Path | None,
+    save: Path | None,
+    policy: Path | None,
+    output: Path | None,
+    *,
+    inputs: list[str],
+) -> None:
+    """An agent may be saved over the file that it was resumed from."""
+    from foreplan.support.output import check_output
+
+    for name, path in given(resume=resume, save=save, policy=policy).items():
+        if len(seeds) > 1 and "{seed}" not in str(path):
+            example = f"{path.stem}-{{seed}}{path.suffix}"
+            raise InputError(f"--{name} {path}: each seed needs its own file; name it like {example}")
+    if save is not None and save.suffix.lower() != ".npz":
+        raise InputError(f"--save {save}: end the name in .npz")
+    for seed in seeds:
+        saved, resumed = for_seed(save, seed), for_seed(resume, seed)
+        if resumed is not None and not resumed.is_file():
+            raise InputError(f"--resume {resumed}: no such file; give one that --save wrote")
+        if saved is not None:
+            check_output(saved, table=False)
+        tables = {"--output": output, "--policy": for_seed(policy, seed)}
+        check_outputs(tables, inputs=[*inputs, None if resumed is None else str(resumed)])
