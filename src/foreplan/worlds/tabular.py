@@ -23,6 +23,11 @@ class TabularEnv(BuiltInEnv):
         super().__init__(render_mode)
         self.phases, self.clock = dict(sorted(phases.items())), 0
         self._worlds = {step: world_of(mdp) for step, mdp in self.phases.items()}
+        first, *later = self._worlds.values()
+        if min(self.phases) != 0 or any(
+            not np.array_equal(one.pairs >= 0, first.pairs >= 0) for one in later
+        ):
+            raise InputError("the first phase starts at step 0, and all allow the same actions in each state")
         self.observation_space = gymnasium.spaces.Discrete(self.mdp.n_states)  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(len(self.mdp.actions))  # type: ignore[assignment]
         self._state, self._rng = -1, new_rng(0, 0)
