@@ -48,12 +48,13 @@ def test_costs_are_minimised():
     assert agent.q[0].tolist() == [5, 2]
 
 
-def test_a_model_that_misleads_is_given_up():
-    planner = fp.train(fp.worlds.AliasedCorridor(), discount=0.95, steps=6_000, agent="optimism")
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_model_that_misleads_is_given_up(length):
+    planner = fp.train(fp.worlds.AliasedCorridor(length), discount=0.95, steps=10_000, agent="optimism")
     with pytest.warns(fp.Notice, match="stops planning"):
-        agent = fp.train(fp.worlds.AliasedCorridor(), discount=0.95, steps=6_000)
+        agent = fp.train(fp.worlds.AliasedCorridor(length), discount=0.95, steps=10_000)
     assert planner.policy.action(0) == 0
-    assert agent.fell_back and (agent.policy.action(0), agent.policy.action(1)) == (1, 1)
+    assert agent.fell_back and all(agent.policy.action(cell) == 1 for cell in range(length + 1))
 
 
 def test_a_log_gives_a_head_start():

@@ -60,7 +60,9 @@ def risks(evidence: Evidence, targets: Targets) -> Floats:
     """
     disasters, actions = evidence.disasters(targets), evidence.mdp.pair_actions
     everywhere = np.bincount(actions, evidence.tries)[actions]
-    return np.maximum(disasters[actions] / (evidence.tries + 2), disasters.max() / (everywhere + 2))
+    return np.asarray(
+        np.maximum(disasters[actions] / (evidence.tries + 2), disasters.max() / (everywhere + 2))
+    )
 
 
 def improve(

@@ -38,10 +38,10 @@ class Counted:
 
     def spread(self, amounts: Floats) -> Floats:
         """Each pair's amount, for each of its outcomes."""
-        return amounts[self._pair_of]
+        return np.asarray(amounts[self._pair_of])
 
     def normalised(self, weights: Floats) -> Floats:
-        return weights / self.by_pair(weights)[self._pair_of]
+        return weights / self.spread(self.by_pair(weights))
 
     def targets(self, values: Floats) -> Floats:
         """For each outcome, its mean reward plus the discounted value of where it led."""

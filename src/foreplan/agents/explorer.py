@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foreplan.agents.audit import has_memory, mispredicts_returns
 from foreplan.agents.exploring import Hopes, Optimism, back_up_pair, note_step, with_room
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
@@ -15,10 +16,8 @@ from foreplan.support.compiled import bare_kernel
 from foreplan.support.errors import Notice
 from foreplan.support.random import Rng
 
-_FIRST_CHECK = 1_000  # steps; then each time that they double
+_FIRST_CHECK = 1_000  # steps; then each time that they grow by half
 _FELL_BACK = -1
-# Far stricter than for a log: it is tested again and again, and a mild fault is no reason to drop a model.
-_P_VALUE, _EFFECT = 1e-6, 0.02
 
 
 class _Brain(NamedTuple):
@@ -53,15 +52,15 @@ def _run(brain: _Brain, table: Table, world: World, rng: Rng, clocks: Records, e
 class Explorer(Optimism):
     """`Optimism`, with a check of its model.
 
-    If the step before clearly helps to predict what happens, the observation is not the whole state, and
+    If earlier steps clearly help to predict what happens, the observation is not the whole state, and
     planning can mislead. The agent then goes on by Sarsa(lambda), from the values that it has.
     """
 
-    _learn, _run = staticmethod(_learn), staticmethod(_run)
+    _learn, _run = staticmethod(_learn), staticmethod(_run)  # type: ignore[assignment]
 
     def __init__(self, env: Any, *, discount: float, seed: int = 0, episode_steps: int | None = None) -> None:
         super().__init__(env, discount=discount, seed=seed, episode_steps=episode_steps)
-        sarsa = SarsaBrain.empty(self.table, step_size=0.03, trace_decay=0.95)
+        sarsa = SarsaBrain.empty(self.table, step_size=0.05, trace_decay=0.95)
         self.brain = _Brain(self.brain, sarsa, np.full(1, _FIRST_CHECK))
 
     @property
@@ -82,27 +81,24 @@ class Explorer(Optimism):
     def _attend(self) -> None:
         steps = int(self._hopes.experience.size[0])
         if steps >= self.brain.next_check[0]:
-            self.brain.next_check[0] = 2 * steps
-            if self.place.mdp is None and self._forgets_something():
+            self.brain.next_check[0] = 1.5 * steps
+            if self.place.mdp is None and self._is_misled():
                 self.table.q[:] = super()._values()
                 self.table, self.brain.next_check[0] = self.table._replace(exploration=0.1), _FELL_BACK
                 warnings.warn(
-                    f"After {steps:,} steps, the observation clearly leaves out something that matters, so the "
-                    "agent stops planning and learns by Sarsa(lambda).",
+                    f"After {steps:,} steps, the observation clearly leaves out something that matters, "
+                    "so the agent stops planning and learns by Sarsa(lambda).",
                     Notice,
                     stacklevel=2,
                 )
                 return
         super()._attend()
+        # A wrong model can be sure that an action is useless. Only random tries then show its fault.
+        audits = self._mood()[1] > 0 and self.brain.hopes.counts.size[0] < steps / 20
+        self.table = self.table._replace(exploration=min(0.5, 25 / steps**0.5) if audits else 0.0)
 
-    def _forgets_something(self) -> bool:
-        from foreplan.models.checks import check_model
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Notice)
-            tests = check_model(self.model).tests
-        return any(
-            test.p_value < _P_VALUE and test.effect > _EFFECT
-            for name, test in tests.items()
-            if name.startswith("memory")
-        )
+    def _is_misled(self) -> bool:
+        hopes = self._hopes
+        steps = hopes.experience.steps[: hopes.experience.size[0]]
+        misled = mispredicts_returns(steps, hopes.plain, self.table.discount, self.table.q.shape[1])
+        return misled or has_memory(self.model)

@@ -18,8 +18,8 @@ from foreplan.support.arrays import Floats
 from foreplan.support.compiled import bare_kernel, inlined
 from foreplan.support.random import Rng
 
-# Standard errors, and stakes for each try, that are added to a pair. No one setting suits every world: a large
-# bonus is harvested on loops, and a small one gives up too soon. So the agent goes through these in turn.
+# Standard errors, and stakes for each try, that are added to a pair. No one setting suits every world: a
+# large bonus is harvested on loops, and a small one gives up too soon. So the agent takes these in turn.
 _MOODS, _MOOD_STEPS = ((1.0, 0.0), (0.5, 0.0), (2.0, 0.0), (1.0, 2.0)), 300
 _NOVELTY_SHARE = 0.3  # of unseen outcomes, that are hoped to be good
 _LONGEST_DISCOUNT = 0.995  # for exploring: a bonus on a loop must not add up without limit
@@ -204,6 +204,9 @@ class Optimism(Agent):
         outlook["untried"] = outlook["top"] + 3 * outlook["stake"]
         q[(brain.counts.tries == 0) & (q > -np.inf)] = outlook["untried"]
 
+    def _mood(self) -> tuple[float, float]:
+        return _MOODS[int(self._hopes.experience.size[0]) // _MOOD_STEPS % len(_MOODS)]
+
     def _novelty(self, tries: Floats) -> Floats:
         """The chance that a pair with so many tries shows a new outcome next."""
         steps, surprises = self._hopes.surprises
@@ -216,7 +219,7 @@ class Optimism(Agent):
 
     def _imagine(self, counted: Counted, novelty: Floats, scatter: Floats) -> tuple[Floats, Floats, Floats]:
         """The chance of each outcome; and for each pair the chance of an unseen one, and a bonus."""
-        errors, stakes = _MOODS[self._hopes.experience.size[0] // _MOOD_STEPS % len(_MOODS)]
+        errors, stakes = self._mood()
         bonus = errors * scatter / np.sqrt(counted.tries)
         if stakes and not counted.has_untried.any():
             # Nothing bounds what lies beyond a run of bad luck, so go where tries are fewest.

@@ -8,8 +8,18 @@ import numpy as np
 from foreplan.core.mdp import MDP
 from foreplan.core.world import World, draw_start, draw_step, world_of
 from foreplan.support.errors import InputError
+from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
 from foreplan.worlds.built_in import BuiltInEnv
+
+_PINNED: list[Any] = []
+
+
+def _draw_step(world: World) -> Any:
+    """All worlds have the same types, so one pinned kernel serves them, and none need be copied with it."""
+    if not _PINNED:
+        _PINNED.append(pinned(draw_step, world, 0, 0, new_rng(0, 0)))
+    return _PINNED[0]
 
 
 class TabularEnv(BuiltInEnv):
@@ -31,6 +41,7 @@ class TabularEnv(BuiltInEnv):
         self.observation_space = gymnasium.spaces.Discrete(self.mdp.n_states)  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(len(self.mdp.actions))  # type: ignore[assignment]
         self._state, self._rng = -1, new_rng(0, 0)
+        self._masks = (first.pairs >= 0).astype(np.int8)
 
     @property
     def mdp(self) -> MDP:
@@ -42,7 +53,7 @@ class TabularEnv(BuiltInEnv):
         return self._worlds[self._phase()]
 
     def _phase(self) -> int:
-        return max(step for step in self.phases if step <= self.clock)
+        return max(step for step in self.phases if step <= self.clock) if len(self.phases) > 1 else 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -56,9 +67,9 @@ class TabularEnv(BuiltInEnv):
         world = self.world
         if self._state < 0:
             raise gymnasium.error.ResetNeeded("call reset before step, and again when an episode has ended")
-        if not 0 <= action < world.pairs.shape[1] or world.pairs[self._state, action] < 0:
+        if not 0 <= action < self._masks.shape[1] or not self._masks[self._state, action]:
             raise InputError(f"action {action} is not allowed in state {self._state}")
-        after, reward, ended = draw_step(world, self._state, int(action), self._rng)
+        after, reward, ended = _draw_step(world)(world, self._state, int(action), self._rng)
         self._state, self.clock = after, self.clock + 1
         info = self._info()
         self._state = -1 if ended else after
@@ -68,4 +79,4 @@ class TabularEnv(BuiltInEnv):
         return str(self.mdp.states[self._state]) if self._state >= 0 else ""
 
     def _info(self) -> dict[str, Any]:
-        return {"action_mask": (self.world.pairs[self._state] >= 0).astype(np.int8)}
+        return {"action_mask": self._masks[self._state].copy()}
