@@ -124,7 +124,7 @@ class Evidence:
         return Targets(each, means, self.by_pair(self.counts * (each - means[self.pairs]) ** 2 + within))
 
     def disasters(self, targets: Targets) -> Floats:
-        """For each action, by how much its worst surprise exceeds the log's best one and the usual scatter."""
+        """For each action, how far its worst surprise exceeds the log's best one and the usual scatter."""
         surprises = (targets.each - targets.means[self.pairs] + self.extremes) * (self.counts > 0)
         scatter = np.sqrt(targets.deviations.sum() / max(self.tries.sum(), 1))
         worst = np.zeros(len(self.mdp.actions))
