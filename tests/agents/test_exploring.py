@@ -51,7 +51,7 @@ def test_costs_are_minimised():
 @pytest.mark.parametrize("length", [1, 2])
 def test_a_model_that_misleads_is_given_up(length):
     planner = fp.train(fp.worlds.AliasedCorridor(length), discount=0.95, steps=10_000, agent="optimism")
-    with pytest.warns(fp.Notice, match="stops planning"):
+    with pytest.warns(fp.Notice, match="leaves out something"):
         agent = fp.train(fp.worlds.AliasedCorridor(length), discount=0.95, steps=10_000)
     assert planner.policy.action(0) == 0
     assert agent.fell_back and all(agent.policy.action(cell) == 1 for cell in range(length + 1))
@@ -82,3 +82,32 @@ def test_unknown_agents_and_options_are_named():
         fp.train("FrozenLake-v1", discount=0.9, steps=1, agent="best")
     with pytest.raises(fp.InputError, match="no option step_size"):
         fp.train("FrozenLake-v1", discount=0.9, steps=1, step_size=0.1)
+
+
+def test_the_plan_is_kept_while_it_earns_more_than_the_fallback():
+    class Seasons(gymnasium.Env):
+        """Action 1 always pays 1 more, on top of a season that is not observed."""
+
+        observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.day = 0
+            return 0, {}
+
+        def step(self, action):
+            self.day += 1
+            return 0, action + 20.0 * (self.day // 25 % 2), False, False, {}
+
+    agents = [fp.train(Seasons(), discount=0.95, steps=5_000, seed=seed) for seed in range(4)]
+    assert all(agent.fell_back and agent.policy.action(0) == 1 for agent in agents)
+
+
+def test_a_world_without_an_end():
+    with pytest.raises(fp.InputError, match="no episode ends"):
+        fp.train("RiverSwim", discount=0.9, episodes=2)
+    assert fp.train("RiverSwim", discount=0.9, steps=6_000, agent="monte-carlo").q.max() > 0
+
+
+def test_info_in_the_place_of_truncated_is_refused():
+    with pytest.raises(fp.InputError, match="as flags"):
+        fp.QLearning("FrozenLake-v1", discount=0.9).observe(0, 1, 0, 4, False, {"prob": 0.3})

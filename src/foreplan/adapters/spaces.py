@@ -67,7 +67,7 @@ def _ranges(space: Any, whole: Any, kind: str) -> list[range]:
         return [each for part in space for each in _ranges(part, whole, kind)]
     raise InputError(
         f"the {kind} space {whole} is not supported; agents need Discrete, MultiDiscrete, MultiBinary or "
-        "a Tuple of them. Cut continuous numbers into bins with a wrapper"
+        "a Tuple of them. A wrapper can turn a Dict into a Tuple, or cut a Box into bins"
     )
 
 

@@ -1,6 +1,5 @@
 """What all agents share: acting, observing, and the training loop."""
 
-import math
 import os
 from numbers import Real
 from time import monotonic
@@ -127,6 +126,8 @@ class Agent:
         info: Any = None,
     ) -> None:
         """Learn from one step of a loop that you own. `info` is what came with the next observation."""
+        if isinstance(terminated, dict) or isinstance(truncated, dict):
+            raise InputError("observe takes terminated and truncated as flags, and then info")
         state, choice = self.place.state(observation), self.place.choice(action)
         reward = self._checked(reward, state, choice) * (-1 if self.place.minimise else 1)
         after = self._enter(next_observation, info, terminated)
@@ -146,8 +147,15 @@ class Agent:
 
         An unfinished episode goes on in the next call. Ctrl-C and `TimeLimitError` keep what was learned.
         """
-        if steps is None and episodes is None:
-            raise InputError("say how long to train: steps= or episodes=")
+        if steps is None and episodes is None and time_limit is None:
+            raise InputError("say how long to train: steps=, episodes= or time_limit=")
+        if (
+            steps is None
+            and time_limit is None
+            and self.clocks["cut"][0] == _NEVER
+            and self.place.is_endless()
+        ):
+            raise InputError("no episode ends in this world; give steps=, or cut them with episode_steps=")
         clock = self.clocks[0]
         check_whole("steps", 0 if steps is None else steps, 0)
         check_whole("episodes", 0 if episodes is None else episodes, 0)
@@ -267,13 +275,14 @@ class Agent:
 
     def _checked(self, reward: Any, state: int, choice: int) -> float:
         try:
-            if math.isfinite(number := float(reward)):
+            if abs(number := float(reward)) < 1e140:
                 return number
         except (TypeError, ValueError):
             pass
         raise InputError(
             f"the reward for action {self.place.actions[choice]!r} in state {self.place.states[state]!r} is "
-            f"{reward}, at step {self.steps + 1:,}; it must be a finite number, and NaN is none"
+            f"{reward}, at step {self.steps + 1:,}; it must be a number below 1e140 in size, "
+            "and not NaN"
         )
 
     def _history(self, first: int) -> History:

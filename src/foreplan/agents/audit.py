@@ -47,3 +47,13 @@ def mispredicts_returns(steps: NDArray[Any], values: Floats, discount: float, n_
     doubt = math.log(1e4 * len(counts)) / counts
     allowed = np.sqrt(2 * variances * doubt) + np.ptp(later) * doubt + _EFFECT * np.ptp(targets)
     return bool((np.abs(means) > allowed + 1e-9 * np.abs(targets).max()).any())
+
+
+def earned(steps: NDArray[Any], discount: float) -> float:
+    """The mean discounted return of the whole episodes; without any, that of the mean reward for ever."""
+    ends = np.flatnonzero(steps["terminated"] | steps["truncated"])
+    if len(ends) < 2:
+        return float(steps["reward"].mean() / max(1 - discount, 1 / len(steps)))
+    places = np.arange(ends[0] + 1, ends[-1] + 1)
+    ages = places - np.repeat(ends[:-1] + 1, np.diff(ends))
+    return float(steps["reward"][places] @ discount**ages / (len(ends) - 1))

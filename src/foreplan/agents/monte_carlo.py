@@ -20,6 +20,8 @@ from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel
 from foreplan.support.random import Rng
 
+_LONGEST = 5_000  # steps; a longer episode is learned from in parts, so that an endless one teaches something
+
 
 class _Brain(NamedTuple):
     returns: Returns
@@ -41,7 +43,7 @@ def _learn_values(
     returns, values = brain.returns, brain.values
     if strays(brain.stray, table, state, action):
         return True
-    if breaks_off(returns, state):
+    if breaks_off(returns, state) or returns.size[0] >= _LONGEST:
         monte_carlo_update(returns, values, table.discount, values[returns.reached[0], 0])
     note_step(returns, state, 0, reward, after)
     if terminated or truncated:
@@ -67,7 +69,7 @@ def _learn_control(
     terminated: bool,
     truncated: bool,
 ) -> bool:
-    if breaks_off(brain, state):
+    if breaks_off(brain, state) or brain.size[0] >= _LONGEST:
         monte_carlo_update(brain, table.q, table.discount, expected_value(table, brain.reached[0]))
     note_step(brain, state, action, reward, after)
     if terminated or truncated:
@@ -97,8 +99,8 @@ def _roomy(returns: Returns, more: int) -> Returns:
 class MonteCarloEvaluation(Evaluator):
     """A policy's state values, as the mean return after each episode's first visit.
 
-    With a `step_size`, recent returns weigh more. It learns only when an episode is over, so an endless
-    environment needs `episode_steps`. A cut episode is completed with the value of the state it reached.
+    With a `step_size`, recent returns weigh more. It learns when an episode is over, or 5,000 steps long.
+    A cut episode is completed with the value of the state it reached.
     """
 
     _learn, _run = staticmethod(_learn_values), staticmethod(_run_values)
@@ -128,8 +130,8 @@ class MonteCarloEvaluation(Evaluator):
 class MonteCarloControl(Agent):
     """On-policy control by the mean return after each episode's first visit. `exploration` is epsilon.
 
-    With a `step_size`, recent returns weigh more. It learns only when an episode is over, so an endless
-    environment needs `episode_steps`. A cut episode is completed with the value of the state it reached.
+    With a `step_size`, recent returns weigh more. It learns when an episode is over, or 5,000 steps long.
+    A cut episode is completed with the value of the state it reached.
     """
 
     _learn, _run = staticmethod(_learn_control), staticmethod(_run_control)

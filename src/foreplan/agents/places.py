@@ -11,6 +11,7 @@ from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
 from foreplan.core.world import World, world_of
 from foreplan.support.errors import InputError
+from foreplan.worlds import WORLDS
 from foreplan.worlds.tabular import TabularEnv
 
 _MOST_PAIRS = 50_000_000
@@ -23,9 +24,11 @@ class Place:
     def __init__(self, source: Any) -> None:
         if isinstance(source, str):
             try:
-                source = gymnasium.make(source)
+                source = WORLDS[source]() if source in WORLDS else gymnasium.make(source)
             except (gymnasium.error.Error, ImportError) as error:
                 raise InputError(f'Gymnasium cannot make "{source}": {error}') from None
+        if isinstance(source, type):
+            raise InputError(f"{source.__name__} is a class; call it, as in {source.__name__}()")
         self.env: Any = None
         self.mdp: MDP | None = None
         if isinstance(source, gymnasium.Env):
@@ -58,6 +61,12 @@ class Place:
             return self._world, math.inf
         changes = [step - self.env.clock for step in self.env.phases if step > self.env.clock]
         return self.env.world, min(changes, default=math.inf)
+
+    def is_endless(self) -> bool:
+        """Whether it is known that no episode ever ends."""
+        return self.mdp is not None and not (
+            self.mdp.terminal.any() or self.mdp.successors.max() == self.mdp.n_states
+        )
 
     def usual_cut(self) -> int | None:
         """An MDP may hold an agent for ever, and has no time limit of its own."""

@@ -45,7 +45,9 @@ def train(
         made.learn_from(log)
     try:
         made.train(steps=steps, episodes=episodes, time_limit=time_limit, progress=progress)
-    except (KeyboardInterrupt, TimeLimitError):
+    except (KeyboardInterrupt, TimeLimitError) as stop:
+        if steps is None and episodes is None and isinstance(stop, TimeLimitError):
+            return made
         made.interrupted = True
         message = f"Training stopped early, after {made.steps:,} steps; the agent keeps what it learned."
         warnings.warn(message, Notice, stacklevel=2)
@@ -58,7 +60,11 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
         if (name := kind.lower().replace("_", "-")) not in AGENTS:
             raise InputError(f"the agent must be one of {', '.join(AGENTS)}, not {agent!r}")
         kind = getattr(import_module("foreplan"), AGENTS[name])
+    if not (isinstance(kind, type) and issubclass(kind, Agent)):
+        raise InputError("agent= takes a name or a class; an agent that you have has its own train method")
     taken = [name for name in inspect.signature(kind).parameters if name != "env"]
     if unknown := [name for name in options if name not in taken]:
-        raise InputError(f"{kind.__name__} has no option {unknown[0]}; it takes {', '.join(taken)}")
-    return kind(env, **options)  # type: ignore[no-any-return]
+        raise InputError(
+            f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}"
+        )
+    return kind(env, **options)

@@ -47,7 +47,9 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
         # Actions that tie differ by the error of the values. A margin above that error gives each tie
         # to the first action, however the rewards are scaled or shifted.
         size = backup.size + abs(offset(backup) - base / (1 - discount))
-        noise = system.rounding(max(size, 4 * tol / _DEFAULT_SHARE * horizon))
+        scale = tol / _DEFAULT_SHARE
+        size = max(size, 4 * scale * horizon)
+        noise = system.rounding(size) + min(ROUNDOFF * size * horizon / 4, 1e-8 * scale)
         if base and np.fmod(system.rewards, 1024 * math.ulp(base)).any():  # rewards that were rounded
             noise += ROUNDOFF * abs(base)
         margin = min(horizon, 100) * tol / horizon + 4 * noise
