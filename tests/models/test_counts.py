@@ -245,3 +245,11 @@ def test_labels_and_paths_in_any_script_need_no_utf8_locale(tmp_path):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     subprocess.run([sys.executable, "-c", script, folder], env=os.environ | ascii_only, check=True)
     assert (folder / "m.csv").read_text(encoding="utf-8").splitlines()[1] == "usé,修理,usé,1.0,1.0"
+
+
+@pytest.mark.filterwarnings("ignore::foreplan.Notice")
+def test_cut_episodes_without_next_state_do_not_overstate_endings():
+    # One step in four ends its episode. Of the other three, one is the last row of a cut episode.
+    log = {"episode": [1, 1, 2, 2], "state": ["a"] * 4, "action": ["go"] * 4, "reward": [1] * 4}
+    table = learn(log | {"done": [False, True, False, False]}).mdp.columns()
+    assert table["probability"][table["done"]].tolist() == [0.25]

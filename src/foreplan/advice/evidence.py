@@ -9,7 +9,7 @@ import numpy as np
 
 from foreplan.core.build import pair_keys
 from foreplan.core.mdp import MDP
-from foreplan.models.counts import CountModel
+from foreplan.models.counts import CountModel, weighted_counts
 from foreplan.support.arrays import Flags, Floats, Ints
 
 _RESTING_ROWS = 5  # a state that stayed put for nothing this often, and never did else, is an ending
@@ -44,11 +44,11 @@ class Evidence:
         tally, mdp, usable = model.tally, model.mdp, model.usable
         keys = pair_keys(tally.sources[usable], tally.choices[usable], len(tally.actions))
         pairs = np.searchsorted(pair_keys(mdp.pair_states, mdp.pair_actions, len(mdp.actions)), keys)
-        counts = tally.counts[usable].astype(np.float64)
-        rewards = mdp.sign * tally.reward_sums[usable] / counts
+        counts, logged = weighted_counts(tally, usable), tally.counts[usable]
+        rewards = mdp.sign * tally.reward_sums[usable] / logged
         # The counted model also takes in the rewards of rows that were cut short.
         rewards += (mdp.rewards - np.bincount(pairs, counts * rewards) / np.bincount(pairs, counts))[pairs]
-        variances = tally.reward_deviations[usable] / np.maximum(counts - 1, 1)
+        variances = tally.reward_deviations[usable] / np.maximum(logged - 1, 1)
         successors = np.where(tally.done, mdp.n_states, tally.successors)[usable]
         sources = tally.sources[usable]
         moves = (successors != sources) | (rewards != 0) | (variances != 0)
@@ -136,7 +136,8 @@ class Evidence:
 
         If the state is Markov, the rows of a pair are independent, so the counts are all that this needs.
         """
-        counts, sums = self.counts, self.counts * self.rewards
+        whole = np.floor(self.counts + rng.random(len(self.counts)))  # weighted counts need not be whole
+        counts, sums = whole, whole * self.rewards
         for left in range(count, 0, -1):
             held = rng.binomial(counts.astype(np.int64), 1 / left).astype(np.float64)
             share = held / np.maximum(counts, 1)
@@ -144,7 +145,7 @@ class Evidence:
             held_sums = share * sums + scatter * rng.standard_normal(len(held))
             counts, sums = counts - held, sums - held_sums
             yield (
-                self._with(self.counts - held, self.counts * self.rewards - held_sums),
+                self._with(whole - held, whole * self.rewards - held_sums),
                 self._with(held, held_sums),
             )
 

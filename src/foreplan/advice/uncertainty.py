@@ -13,12 +13,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from foreplan.advice.evidence import Evidence
-from foreplan.advice.forecast import Forecast
+from foreplan.advice.forecast import Forecast, forecast
 from foreplan.advice.improve import risks
+from foreplan.advice.prior import Shrinkage
 from foreplan.support.arrays import Floats
 from foreplan.support.intervals import Interval
+from foreplan.support.watch import Watch
 
 _FOLDS = 4
+_FLAT = np.array([7.0, 0.0, 0.0, 7.0])  # the terms of a prior that says next to nothing
 
 
 class Outlook(NamedTuple):
@@ -51,9 +54,12 @@ def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: 
 
 
 def _unshrunk(found: Forecast) -> CrossFit:
-    """The same correction for a policy that was not chosen on the log, for which every row is held out."""
-    tries = found.visits[found.fit.evidence.states] * found.weights
-    return CrossFit(found.start_value + float(tries @ (found.targets.means - found.q)), tries)
+    """For a policy that was not chosen on the log, the plain counts are unbiased."""
+    evidence = found.fit.evidence
+    plain = forecast(
+        Shrinkage.of(evidence, found.fit.variances, _FLAT), found.weights, Watch("evaluating"), found.values
+    )
+    return CrossFit(plain.start_value, found.visits[evidence.states] * found.weights)
 
 
 def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: CrossFit | None = None) -> Outlook:
@@ -82,7 +88,9 @@ def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: Cross
     below, above = _unsupported(policy)
 
     def interval(centres: list[float], variance: float, unmet: tuple[float, float], wider: bool) -> Interval:
-        down, up = (factor * math.sqrt(max(variance, 0.0) + side**2) for side in unmet)
+        # Where the two estimates differ, the prior is off, and the cross-fitted one leans on it a little too.
+        doubt = (max(centres) - min(centres)) / 4
+        down, up = (doubt + factor * math.sqrt(max(variance, 0.0) + side**2) for side in unmet)
         return Interval(
             float(np.mean(centres)), min(centres) - down - wider * below, max(centres) + up + wider * above
         )

@@ -199,13 +199,26 @@ def _model(log: Log) -> CountModel:
     return CountModel(mdp, tally, endings.unknown, tuple(assumptions), usable, trail, log.coding, log)
 
 
+def weighted_counts(tally: Tally, usable: Flags) -> Floats:
+    """The counts of the usable entries, where steps that went on also stand for those that went on unseen.
+
+    Leaving the last rows of cut episodes out altogether would overstate the chance of an ending.
+    """
+    pairs = np.unique(pair_keys(tally.sources, tally.choices, len(tally.actions)), return_inverse=True)[1]
+    onward = usable & ~tally.done
+    unseen, seen = (np.bincount(pairs, tally.counts * rows) for rows in (tally.blind & ~tally.done, onward))
+    return np.asarray(tally.counts * (1 + onward * (unseen / np.maximum(seen, 1))[pairs]))[usable]
+
+
 def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) -> MDP:
     _, pairs = np.unique(pair_keys(tally.sources, tally.choices, len(tally.actions)), return_inverse=True)
     kept = pairs[usable]
-    visits = np.bincount(kept, tally.counts[usable])[kept]
+    counts = weighted_counts(tally, usable)
+    visits = np.bincount(kept, counts)[kept]
+    means = (tally.reward_sums / tally.counts)[usable]
     # A row that was cut short does not show what follows, but its reward still counts.
     mean_of_all = (np.bincount(pairs, tally.reward_sums) / np.bincount(pairs, tally.counts))[kept]
-    shift = mean_of_all - np.bincount(kept, tally.reward_sums[usable])[kept] / visits
+    shift = mean_of_all - np.bincount(kept, counts * means)[kept] / visits
     successors = np.where(tally.done & acting[tally.successors], len(tally.states), tally.successors)
     return from_outcomes(
         tally.states,
@@ -213,8 +226,8 @@ def _counted_mdp(tally: Tally, usable: Flags, acting: Flags, *, minimise: bool) 
         tally.sources[usable],
         tally.choices[usable],
         successors[usable],
-        tally.counts[usable] / visits,
-        (tally.reward_sums / tally.counts)[usable] + shift,
+        counts / visits,
+        means + shift,
         start=tally.starts / tally.starts.sum(),
         minimise=minimise,
     )
