@@ -13,13 +13,15 @@ from foreplan.advice.prior import Shrinkage
 from foreplan.support.arrays import Floats
 
 _SKILLS = np.array([0.0, 0.5, 1.0, 2.0, 4.0, 8.0])
-_SKILL_ODDS = np.array([3.0, 1.0, 1.0, 1.5, 1.5, 1.0])  # before the log is seen
+_SKILL_ODDS = np.array([3.0, 1.2, 1.4, 2.6, 3.4, 3.0])  # before the log is seen
+# A skilled habit leaves little to win, so one wrong change can undo it all. Standard errors, at most.
+_CAUTION = 0.7
 
 
 def leads_over_favourite(fit: Shrinkage, q: Floats, skills: Floats | None = None) -> tuple[Floats, Floats]:
-    """For each pair, the posterior mean of its Q less the favourite's; and the weight of each skill.
+    """For each pair, the posterior mean of its Q less the favourite's, less a margin for caution.
 
-    Those weights are fitted unless given.
+    Also the weight of each skill, which is fitted unless given.
     """
     evidence, doubt = fit.evidence, fit.doubt
     favourite = evidence.best_pairs(evidence.habitual)
@@ -37,7 +39,8 @@ def leads_over_favourite(fit: Shrinkage, q: Floats, skills: Floats | None = None
         skills = _SKILL_ODDS * np.exp(fitness - fitness.max())
         skills /= skills.sum()
     pull = -np.expm1(log_odds) * np.exp(-z * z / 2 - likelihood) / np.sqrt(2 * np.pi)
-    leads[rivals] -= scatter * (skills @ pull)
+    caution = _CAUTION * (1 - skills[0]) * -np.expm1(log_ratio)
+    leads[rivals] -= scatter * (skills @ pull + caution)
     return leads, skills
 
 

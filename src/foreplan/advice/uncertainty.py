@@ -34,7 +34,7 @@ class Outlook(NamedTuple):
 
 class CrossFit(NamedTuple):
     value: float
-    reliance: Floats  # for each pair, the mean over the folds of the policy's expected tries
+    reliance: Floats  # for each pair, the root mean square over the folds of the policy's expected tries
 
 
 def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: int) -> CrossFit:
@@ -49,8 +49,8 @@ def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: 
         stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
         surprise = (held.targets(found.values).means - found.q) * stands_for
         values.append(found.start_value + tries @ surprise)
-        reliance += tries
-    return CrossFit(float(np.mean(values)), reliance / len(values))
+        reliance += (tries * np.maximum(stands_for, 1)) ** 2
+    return CrossFit(float(np.mean(values)), np.sqrt(reliance / len(values)))
 
 
 def _unshrunk(found: Forecast) -> CrossFit:
