@@ -19,13 +19,13 @@ from foreplan.core.labels import quoted, save_table
 from foreplan.core.policy import Policy
 from foreplan.models.checks import ModelCheck, check_model
 from foreplan.models.counts import CountModel
-from foreplan.solvers.episodes import check_whole
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.system import restricted, system_of
 from foreplan.solvers.total import solve_total
 from foreplan.support.arrays import Columns
 from foreplan.support.errors import InputError, ToleranceError
 from foreplan.support.intervals import Interval
+from foreplan.support.options import check_share, check_whole
 from foreplan.support.output import to_frame
 from foreplan.support.watch import Watch
 
@@ -144,8 +144,7 @@ def estimate(
 
 
 def check_options(discount: float, confidence: float, seed: int) -> None:
-    if not (isinstance(discount, Real) and 0 <= discount <= 1):
-        raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
+    check_share("the discount", discount)
     if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise InputError(f"the confidence must lie between 0 and 1, as 0.9 does, not {confidence!r}")
     check_whole("the seed", seed, 0)

@@ -43,6 +43,11 @@ class Forecast:
             self.chain, np.append(starts / starts.sum(), np.zeros(3)), Watch("counting visits"), 1e-5
         )[0][:-3]
 
+    @cached_property
+    def tries(self) -> Floats:
+        """For each pair, the expected discounted times that the policy takes it."""
+        return np.asarray(self.visits[self.fit.evidence.states] * self.weights)
+
 
 def forecast(
     fit: Shrinkage,

@@ -18,9 +18,9 @@ from foreplan.core.build import some_states
 from foreplan.core.policy import Policy
 from foreplan.models.checks import check_model
 from foreplan.models.counts import CountModel
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_whole
 from foreplan.support.watch import Watch
 
 METHODS = ("cautious", "bayesian", "counted")
@@ -144,7 +144,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
         "sureness": np.where(
             kept, 0.5, sureness(found.fit, leads, evidence.shares(evidence.habit * allowed))
         )[taken],
-        "gain": np.where(kept, 0.0, found.visits[states] * found.weights * advantages)[taken],
+        "gain": np.where(kept, 0.0, found.tries * advantages)[taken],
     }
     # The advice may come to visit what only the habit visits now.
     worth = worth_of_trying(

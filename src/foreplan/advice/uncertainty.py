@@ -44,12 +44,11 @@ def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: 
         if not kept.tries.any():
             continue
         found = choose(kept)
-        tries = found.visits[evidence.states] * found.weights
         # A pair with few rows may have none held out, so those that have some stand in for it.
         stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
         surprise = (held.targets(found.values).means - found.q) * stands_for
-        values.append(found.start_value + tries @ surprise)
-        reliance += (tries * np.maximum(stands_for, 1)) ** 2
+        values.append(found.start_value + found.tries @ surprise)
+        reliance += (found.tries * np.maximum(stands_for, 1)) ** 2
     return CrossFit(float(np.mean(values)), np.sqrt(reliance / len(values)))
 
 
@@ -59,14 +58,14 @@ def _unshrunk(found: Forecast) -> CrossFit:
     plain = forecast(
         Shrinkage.of(evidence, found.fit.variances, _FLAT), found.weights, Watch("evaluating"), found.values
     )
-    return CrossFit(plain.start_value, found.visits[evidence.states] * found.weights)
+    return CrossFit(plain.start_value, found.tries)
 
 
 def outlook(policy: Forecast, habit: Forecast, confidence: float, crossed: CrossFit | None = None) -> Outlook:
     """`crossed` is needed if the policy was chosen on this log."""
     evidence = policy.fit.evidence
     states, starts = evidence.states, evidence.starts
-    ours, theirs = (_errors(found, found.visits[states] * found.weights) for found in (policy, habit))
+    ours, theirs = (_errors(found, found.tries) for found in (policy, habit))
     # The habit itself is known only from the rows.
     levels = evidence.by_state(habit.weights * habit.q)
     choice = evidence.by_state(habit.weights * (habit.q - levels[states]) ** 2) / np.maximum(
@@ -123,12 +122,11 @@ def _errors(found: Forecast, tries: Floats, *, shrunk: bool = True) -> Floats:
     if not shrunk:
         return np.asarray(tries * np.sqrt(noise / np.maximum(evidence.tries, 1)))
     own = tries * np.sqrt(fit.doubt + fit.trust**2 * (noise - borrowed) / np.maximum(evidence.tries, 1))
-    level = (found.visits - evidence.by_state(tries * fit.trust)) * np.sqrt(
-        fit.variances.unit / fit.level_precision
-    )
-    pooled = (found.visits - evidence.by_state(tries * fit.trust)) * ~evidence.mdp.terminal @ fit.pooled_share
+    borrowing = (found.visits - evidence.by_state(tries * fit.trust)) * ~evidence.mdp.terminal
+    level = borrowing * np.sqrt(fit.variances.unit / fit.level_precision)
+    pooled = borrowing @ fit.pooled_share
     of_pooled = pooled * math.sqrt(fit.pooled_weights**2 @ (noise / np.maximum(evidence.tries, 1)))
-    return np.concatenate([own, level * ~evidence.mdp.terminal, [of_pooled]])
+    return np.concatenate([own, level, [of_pooled]])
 
 
 def _likeness(policy: Forecast, habit: Forecast) -> float:
@@ -146,13 +144,13 @@ def _unmet(found: Forecast) -> tuple[float, float]:
     A pair that has so far been spared a rare disaster shows no sign of it, in any part of its rows.
     """
     evidence, each = found.fit.evidence, found.targets.each
-    pull = found.visits[evidence.states] * found.weights * found.fit.trust / (evidence.tries + 2)
+    pull = found.tries * found.fit.trust / (evidence.tries + 2)
     steps = found.visits @ ~evidence.mdp.terminal
     least = 2 * float((np.ptp(each) or np.abs(each).max()) * steps / (evidence.tries.sum() + steps))
     below, above = (
         max(float(np.linalg.norm(pull * (end - found.q))), least) for end in (each.min(), each.max())
     )
-    spared = found.visits[evidence.states] * found.weights @ risks(evidence, found.targets)
+    spared = found.tries @ risks(evidence, found.targets)
     return max(below, float(spared)), above
 
 

@@ -1,7 +1,6 @@
 """What all agents share: acting, observing, and the training loop."""
 
 import os
-from numbers import Real
 from time import monotonic
 from typing import Any, ClassVar, Self
 
@@ -13,9 +12,9 @@ from foreplan.agents.places import Place
 from foreplan.core.policy import Policy
 from foreplan.learning.table import Table, choose
 from foreplan.models.growing import with_room
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_share, check_whole
 from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
 from foreplan.support.watch import Watch
@@ -23,14 +22,6 @@ from foreplan.support.watch import Watch
 _BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
 _NEVER = 2**62
 _WORTH_PINNING = 256  # steps in a batch
-
-
-def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
-    if not (isinstance(number, Real) and 0 <= float(number) <= 1) or (above_zero and number == 0):
-        raise InputError(
-            f"{name} must be a number {'above 0, up' if above_zero else 'from 0'} to 1, not {number!r}"
-        )
-    return float(number)
 
 
 class Agent:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreplan.agents.agent import Agent, check_share
+from foreplan.agents.agent import Agent
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
 from foreplan.learning.table import Table, q_learning_update
 from foreplan.models.growing import ENDED, Counts, Experience, count, draw_outcome, fade, remember
 from foreplan.models.tried import Tried, enlist, note_try, put_down_to_chance
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_share, check_whole
 from foreplan.support.random import Rng, below, new_rng
 
 _MODELS = ("auto", "counts", "tuples", "recent")

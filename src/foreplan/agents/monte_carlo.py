@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreplan.agents.agent import Agent, check_share
+from foreplan.agents.agent import Agent
 from foreplan.agents.evaluator import Evaluator, strays
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
@@ -18,6 +18,7 @@ from foreplan.learning.traces import expected_value
 from foreplan.models.growing import with_room
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel
+from foreplan.support.options import check_share
 from foreplan.support.random import Rng
 
 _LONGEST = 5_000  # steps; a longer episode is learned from in parts, so that an endless one teaches something

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from foreplan.agents.agent import Agent, check_share
+from foreplan.agents.agent import Agent
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
 from foreplan.learning.table import Table, q_learning_update
 from foreplan.support.compiled import bare_kernel
+from foreplan.support.options import check_share
 from foreplan.support.random import Rng
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from foreplan.agents.agent import Agent, check_share
+from foreplan.agents.agent import Agent
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
 from foreplan.learning.table import Table
 from foreplan.learning.traces import SarsaBrain, sarsa_step
 from foreplan.support.compiled import bare_kernel
+from foreplan.support.options import check_share
 from foreplan.support.random import Rng
 
 

@@ -10,9 +10,9 @@ from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
 from foreplan.learning.table import Table, best_value
 from foreplan.models.growing import ENDED, Counts, Experience, count, remember, with_room
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined
+from foreplan.support.options import check_whole
 from foreplan.support.random import Rng
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from foreplan.agents.agent import check_share
 from foreplan.agents.evaluator import Evaluator, strays
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
@@ -10,6 +9,7 @@ from foreplan.learning.table import Table
 from foreplan.learning.traces import TDBrain, td_step
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel
+from foreplan.support.options import check_share
 from foreplan.support.random import Rng
 
 

@@ -49,7 +49,7 @@ def plan(
 ) -> None:
     """Advise an action for each state, from a log of past decisions, and say what it will earn."""
     from foreplan.cli import briefings, records
-    from foreplan.solvers.episodes import check_whole
+    from foreplan.support.options import check_whole
 
     check_whole("--try-next", try_next, 0)
     if save_model is not None and save_model.suffix.lower() != ".parquet":

@@ -30,7 +30,7 @@ class Files:
         return given(episodes=self.episodes, steps=self.steps, seed=self.seed)
 
     def check(self, *, inputs: Sequence[str | None], horizon: int | None) -> None:
-        from foreplan.solvers.episodes import check_whole
+        from foreplan.support.options import check_whole
 
         for name, number in self.sampling.items():
             if self.sample is None:

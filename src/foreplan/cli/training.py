@@ -78,7 +78,7 @@ def train(
     With several seeds, put {seed} in the names given to --save, --resume and --policy.
     """
     from foreplan.cli import curves
-    from foreplan.solvers.episodes import check_whole
+    from foreplan.support.options import check_whole
     from foreplan.support.watch import Watch
     from foreplan.support.workers import spread
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from foreplan.solvers.answer import Answer, reward_scale, widest_margin
 from foreplan.solvers.backup import Backup
-from foreplan.solvers.graph import end_components, inflow_of, leaving_pairs
+from foreplan.solvers.graph import end_components, inflow_of, leaving_pairs, only_groups
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.loops import fold
 from foreplan.solvers.system import NO_PAIR, System, chain_of
@@ -123,5 +123,4 @@ def _like_valued(system: System, values: Floats, gap: float) -> Ints:
     )
     edges = coo_array((np.ones(near.sum()), (sources[near], targets[near])), shape=(system.size,) * 2)
     groups = connected_components(edges, directed=False)[1]
-    used = np.unique(groups[sources[near]])
-    return np.where(np.isin(groups, used), np.searchsorted(used, groups), -1)
+    return only_groups(groups, np.unique(groups[sources[near]]))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,11 +98,6 @@ class Episodes(Mapping[str, NDArray[Any]]):
 
     def __repr__(self) -> str:
         return f"Episodes({len(self.lengths):,} episodes, {len(self.pairs):,} steps)"
-
-
-def check_whole(name: str, number: Any, least: int = 1) -> None:
-    if not isinstance(number, Integral) or isinstance(number, bool) or int(number) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {number!r}")
 
 
 def sample(

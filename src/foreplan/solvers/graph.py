@@ -97,6 +97,11 @@ def components(system: System, longest: int) -> tuple[Indices, Indices]:
     return component, order
 
 
+def only_groups(groups: Ints, kept: Ints) -> Ints:
+    """Each state's place among the `kept` groups, which are given in rising order; or -1."""
+    return np.where(np.isin(groups, kept), np.searchsorted(kept, groups), -1)
+
+
 def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch) -> tuple[Ints, Flags]:
     """The largest sets of states that a policy of allowed pairs can keep touring for ever.
 

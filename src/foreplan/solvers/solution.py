@@ -17,12 +17,13 @@ from foreplan.core.policy_steps import check_rows, check_step, repeated, stacked
 from foreplan.solvers import chains
 from foreplan.solvers.average import bias_of
 from foreplan.solvers.backup import q_values
-from foreplan.solvers.episodes import Episodes, check_whole, sample
+from foreplan.solvers.episodes import Episodes, sample
 from foreplan.solvers.horizon import Horizon
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.system import System, mixture, system_of
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.errors import InputError, Notice, ToleranceError
+from foreplan.support.options import check_whole
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """`solve` and `evaluate`: check what was asked, and hand it to the right criterion."""
 
 import math
-from numbers import Real
 from typing import Any
 
 from foreplan.core.labels import quoted
@@ -12,7 +11,6 @@ from foreplan.core.policy_steps_input import fit_steps
 from foreplan.solvers import given_values
 from foreplan.solvers.average import solve_average
 from foreplan.solvers.discounted import solve_discounted
-from foreplan.solvers.episodes import check_whole
 from foreplan.solvers.horizon import Horizon
 from foreplan.solvers.iteration import METHODS, Job
 from foreplan.solvers.solution import AverageSolution, HorizonSolution, Solution, users_units
@@ -20,9 +18,8 @@ from foreplan.solvers.system import mixture, system_of
 from foreplan.solvers.total import solve_total
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
+from foreplan.support.options import NUMBER, check_share, check_whole
 from foreplan.support.watch import Watch
-
-_NUMBER = (float, Real)  # the first is much quicker to check
 
 
 def solve(
@@ -93,7 +90,7 @@ def _check(mdp: MDP, tol: float | None) -> None:
     if not isinstance(mdp, MDP):
         hint = "use its .mdp" if hasattr(mdp, "mdp") else "build one with read_mdp or an MDP.from_ method"
         raise InputError(f"expected an MDP, not a {type(mdp).__name__}; {hint}")
-    if tol is not None and not (isinstance(tol, _NUMBER) and 0 < tol < math.inf):
+    if tol is not None and not (isinstance(tol, NUMBER) and 0 < tol < math.inf):
         raise InputError(f"the tolerance tol must be a positive number, not {tol!r}")
 
 
@@ -116,8 +113,8 @@ def check_criterion(
     if average and not (discount is None and horizon is None):
         other = "discount" if horizon is None else "horizon"
         raise InputError(f"the average reward takes no {other}; give one criterion or the other")
-    if discount is not None and not (isinstance(discount, _NUMBER) and 0 <= discount <= 1):
-        raise InputError(f"the discount must be a number from 0 to 1, not {discount!r}")
+    if discount is not None:
+        check_share("the discount", discount)
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     if method != "auto" and (average or horizon is not None):

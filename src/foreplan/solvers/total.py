@@ -10,7 +10,7 @@ import numpy as np
 
 from foreplan.solvers.answer import Answer, require
 from foreplan.solvers.arriving import solve_arriving
-from foreplan.solvers.graph import Inflow, approach, end_components, inflow_of, safe_pairs
+from foreplan.solvers.graph import Inflow, approach, end_components, inflow_of, only_groups, safe_pairs
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.loops import best_gains, fold
 from foreplan.solvers.system import NO_PAIR, System, restricted
@@ -64,7 +64,7 @@ def _refuse_paying_loops(system: System, inflow: Inflow, job: Job, name: Namer) 
     suspects = np.unique(component[inflow.owners[inside & (system.rewards > 0)]])
     if len(suspects) == 0:
         return
-    component = np.where(np.isin(component, suspects), np.searchsorted(suspects, component), -1)
+    component = only_groups(component, suspects)
     inside &= component[inflow.owners] >= 0
     # A rough answer usually settles the sign.
     for width in (1e-3 * system.rewards[inside].max(), 0.0):

@@ -4,8 +4,8 @@ from typing import Any
 
 import gymnasium
 
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_whole
 from foreplan.worlds.built_in import BuiltInEnv
 
 _COIN, _PRIZE = 0.1, 1.0

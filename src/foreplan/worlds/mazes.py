@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from foreplan.core.build import from_outcomes
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.mdp import MDP
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.arrays import Ints
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_whole
 from foreplan.worlds.grids import MOVES
 from foreplan.worlds.tabular import TabularEnv
 

@@ -5,8 +5,8 @@ from numbers import Real
 
 from foreplan.core.build import from_outcomes
 from foreplan.core.labels import Labels
-from foreplan.solvers.episodes import check_whole
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_whole
 from foreplan.worlds.tabular import TabularEnv
 
 

@@ -1,0 +1,22 @@
+"""Checks on the numbers that users give as options."""
+
+from numbers import Integral, Real
+from typing import Any
+
+from foreplan.support.errors import InputError
+
+NUMBER = (float, Real)  # the first is much quicker to check
+
+
+def check_whole(name: str, number: Any, least: int = 1) -> None:
+    if not isinstance(number, Integral) or isinstance(number, bool) or int(number) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {number!r}")
+
+
+def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
+    share = isinstance(number, NUMBER) and not number < 0 and number <= 1
+    if not share or (above_zero and number == 0):
+        raise InputError(
+            f"{name} must be a number {'above 0, up' if above_zero else 'from 0'} to 1, not {number!r}"
+        )
+    return float(number)
