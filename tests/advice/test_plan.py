@@ -207,3 +207,17 @@ def test_without_a_choice_the_gain_is_exactly_nothing():
         steps([("a", "go", 0, "b", False)] + [("b", "go", r, "end", True) for r in (0, 1, 1, 1)]), discount=1
     )
     assert advice.gain == (0, 0, 0) and advice.value == advice.logged_value
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counts_are_the_rows_of_a_cut_log_without_next_state(seed):
+    rng, rows = np.random.default_rng(seed), 600
+    states, actions = rng.integers(6, size=rows), rng.integers(2, size=rows)
+    log = {"episode": np.arange(rows) // 5, "state": states, "action": actions}
+    advice = fp.plan(fp.learn(log | {"reward": rng.normal(size=rows), "done": [False] * rows}), discount=0.9)
+    for table in (advice.columns(), advice.try_next(12).columns()):
+        pairs = zip(table["state"], table["action"], strict=True)
+        assert table["count"].tolist() == [((states == s) & (actions == a)).sum() for s, a in pairs]
+    assert advice.columns()["state_count"].tolist() == [
+        (states == s).sum() for s in advice.columns()["state"]
+    ]

@@ -137,8 +137,8 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
     reasons = {
         "habit": mdp.actions.array[mdp.pair_actions[favourite]],
         "habit_share": evidence.habit[favourite],
-        "count": evidence.tries[taken].astype(np.int64),
-        "state_count": evidence.visits[states[taken]].astype(np.int64),
+        "count": evidence.tries[taken].round().astype(np.int64),
+        "state_count": evidence.visits[states[taken]].round().astype(np.int64),
         "changed": ~kept[taken],
         "forced": ~allowed[favourite],
         "sureness": np.where(
@@ -155,7 +155,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
     trials = {
         "state": mdp.states.array[states[ranked]],
         "action": mdp.actions.array[mdp.pair_actions[ranked]],
-        "count": evidence.tries[ranked].astype(np.int64),
+        "count": evidence.tries[ranked].round().astype(np.int64),
         "worth": worth[ranked],
     }
     return reasons, trials
