@@ -24,15 +24,19 @@ if TYPE_CHECKING:
     from foreplan.agents.td_evaluation import TDEvaluation as TDEvaluation
     from foreplan.agents.train import train as train
     from foreplan.api import evaluate as evaluate
+    from foreplan.core.compiled_simulator import compiled as compiled
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
     from foreplan.core.policy_steps import StepPolicy as StepPolicy
     from foreplan.core.reading import read_mdp as read_mdp
     from foreplan.core.reading import read_policy as read_policy
+    from foreplan.core.simulator import Simulator as Simulator
     from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
+    from foreplan.search.monte_carlo import MonteCarloSearch as MonteCarloSearch
+    from foreplan.search.result import SearchResult as SearchResult
     from foreplan.solvers.episodes import Episodes as Episodes
     from foreplan.solvers.solution import AverageSolution as AverageSolution
     from foreplan.solvers.solution import HorizonSolution as HorizonSolution
@@ -86,6 +90,10 @@ else:
         "read_mdp": "core.reading",
         "read_policy": "core.reading",
         "solve": "solvers.solve",
+        "MonteCarloSearch": "search.monte_carlo",
+        "SearchResult": "search.result",
+        "Simulator": "core.simulator",
+        "compiled": "core.compiled_simulator",
     }
     __all__ = [*_HOMES, "worlds"]
 

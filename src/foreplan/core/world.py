@@ -1,12 +1,12 @@
 """An MDP as something to act in, from a kernel."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Floats, Indices, Ints
-from foreplan.support.compiled import bare_kernel
+from foreplan.support.compiled import bare_kernel, inlined, inlined_kernel
 from foreplan.support.errors import InputError
 from foreplan.support.random import Rng, uniform
 
@@ -50,7 +50,7 @@ def draw_start(world: World, rng: Rng) -> int:
     return low
 
 
-@bare_kernel
+@inlined_kernel
 def draw_step(world: World, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
     """The next state, the reward, and whether the episode ended. An ending without a state stays put."""
     pair = world.pairs[state, action]
@@ -60,6 +60,11 @@ def draw_step(world: World, state: int, action: int, rng: Rng) -> tuple[int, flo
         while left >= 0 and outcome < last:
             outcome += 1
             left -= world.probabilities[outcome]
+    return take_outcome(world, state, outcome)
+
+
+@inlined
+def take_outcome(world: World, state: int, outcome: Any) -> tuple[int, float, bool]:
     after = np.int64(world.successors[outcome])
     ended = world.first_pair[after] == world.first_pair[after + 1]
     return (state if after == len(world.starts) else after), world.rewards[outcome], ended  # type: ignore[return-value]

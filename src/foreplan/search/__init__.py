@@ -1,0 +1,1 @@
+"""Look ahead from one state, in any simulator."""
