@@ -31,10 +31,14 @@ if TYPE_CHECKING:
     from foreplan.core.reading import read_mdp as read_mdp
     from foreplan.core.reading import read_policy as read_policy
     from foreplan.core.simulator import Simulator as Simulator
+    from foreplan.experiments.match import match as match
+    from foreplan.experiments.match_result import MatchResult as MatchResult
+    from foreplan.experiments.players import Player as Player
     from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
+    from foreplan.search.mcts import MCTS as MCTS
     from foreplan.search.monte_carlo import MonteCarloSearch as MonteCarloSearch
     from foreplan.search.result import SearchResult as SearchResult
     from foreplan.solvers.episodes import Episodes as Episodes
@@ -94,6 +98,10 @@ else:
         "SearchResult": "search.result",
         "Simulator": "core.simulator",
         "compiled": "core.compiled_simulator",
+        "MCTS": "search.mcts",
+        "match": "experiments.match",
+        "MatchResult": "experiments.match_result",
+        "Player": "experiments.players",
     }
     __all__ = [*_HOMES, "worlds"]
 

@@ -143,6 +143,16 @@ class Searcher(ABC):
         example = self.problem.start(self.problem.kit(0))
         self.problem.engine.fill_actions(example, self.kit.actions)
         self.problem.engine.side(example)
+        self.problem.engine.state_key(example)
+        if self.problem.has_prior:
+            pinned(
+                type(self.problem.engine).fill_prior,
+                self.problem.engine,
+                example,
+                self.kit.actions,
+                0,
+                self.kit.weights,
+            )
         entry = pinned(kernel, (self.problem.engine, example, self.kit, *arguments))
         return lambda *given: entry(given)
 

@@ -20,3 +20,9 @@ def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
             f"{name} must be a number {'above 0, up' if above_zero else 'from 0'} to 1, not {number!r}"
         )
     return float(number)
+
+
+def check_number(name: str, number: Any, least: float = 0.0) -> float:
+    if not isinstance(number, NUMBER) or not least <= number < 1e300:
+        raise InputError(f"{name} must be a number, at least {least:g}, not {number!r}")
+    return float(number)
