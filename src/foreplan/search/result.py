@@ -24,6 +24,7 @@ class SearchResult:
     main_line: list[Any]  # the actions expected from here, through the likeliest outcomes
     simulations: int  # of this search; a kept tree adds its own to `visits`
     seconds: float
+    depth: int | None = None  # the steps that a forward search looked ahead
 
     @property
     def action(self) -> Any:
@@ -54,7 +55,7 @@ class SearchResult:
         )
         return (
             f"SearchResult(action={self.action!r}, value={value}, {self.simulations:,} simulations, "
-            f"main line {self.main_line[:8]})"
+            f"{'' if self.depth is None else f'depth {self.depth}, '}main line {self.main_line[:8]})"
         )
 
 

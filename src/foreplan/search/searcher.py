@@ -63,6 +63,7 @@ class Findings(NamedTuple):
     values: Floats
     proven: Flags
     line: list[int]
+    depth: int | None = None
 
 
 class Searcher(ABC):
@@ -104,6 +105,7 @@ class Searcher(ABC):
             [problem.label(action) for action in found.line],
             budget.done,
             perf_counter() - budget.started,
+            found.depth,
         )
 
     @abstractmethod
