@@ -41,14 +41,14 @@ def from_gymnasium(env: Any, *, start: Any = None, **options: Any) -> MDP:
             f"{', '.join(options)}: options need an environment's id, not one that is already made"
         )
     if isinstance(env, Mapping):
-        return _from_table(env, start)
+        return from_table(env, start)
     if not isinstance(env, gymnasium.Env):
         raise InputError(
             f"expected one Gymnasium environment, its id or its table P, not a {type(env).__name__}"
         )
     inner: Any = env.unwrapped
-    name = env.spec.id if env.spec else type(inner).__name__
-    if type(inner).step.__module__ == "foreplan.worlds.tabular":
+    name = name_of(env)
+    if is_built_in_table(inner):
         mdp = _of_built_in(inner, name, start)
     elif not isinstance(getattr(inner, "P", None), Mapping | list):
         raise InputError(
@@ -57,7 +57,7 @@ def from_gymnasium(env: Any, *, start: Any = None, **options: Any) -> MDP:
         )
     else:
         _refuse_hidden_rules(inner, name)
-        mdp = _from_table(inner.P, getattr(inner, "initial_state_distrib", None) if start is None else start)
+        mdp = from_table(inner.P, getattr(inner, "initial_state_distrib", None) if start is None else start)
     limit = _time_limit_of_transparent_wrappers(env, name)
     if limit is not None:
         message = f"{name} cuts episodes after {limit} steps; the model has no such limit"
@@ -89,21 +89,40 @@ def _refuse_hidden_rules(inner: Any, name: str) -> None:
 
 def _time_limit_of_transparent_wrappers(env: Any, name: str) -> int | None:
     """The shortest time limit, if any. A wrapper that may change the problem is refused."""
-    limits = []
-    while isinstance(env, gymnasium.Wrapper):
-        kind = type(env)
-        if not any(kind.step is known.step and kind.reset is known.reset for known in _TRANSPARENT):
+    for wrapper in wrappers_of(env):
+        if not is_transparent(wrapper):
             raise InputError(
-                f"{name}: the wrapper {kind.__name__} may change rewards, observations or actions, and the "
-                "table of transitions does not show that; pass env.unwrapped for the problem without it"
+                f"{name}: the wrapper {type(wrapper).__name__} may change rewards, observations or actions, "
+                "and the table of transitions does not show that; "
+                "pass env.unwrapped for the problem without it"
             )
-        if isinstance(env, wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
+    return time_limit(env)
+
+
+def name_of(env: Any) -> str:
+    return str(env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__)
+
+
+def is_built_in_table(inner: Any) -> bool:
+    return bool(type(inner).step.__module__ == "foreplan.worlds.tabular")
+
+
+def wrappers_of(env: Any) -> list[Any]:
+    """The outermost first."""
+    return [env, *wrappers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else []
+
+
+def is_transparent(wrapper: Any) -> bool:
+    kind = type(wrapper)
+    return any(kind.step is known.step and kind.reset is known.reset for known in _TRANSPARENT)
+
+
+def time_limit(env: Any) -> int | None:
+    limits = (each._max_episode_steps for each in wrappers_of(env) if isinstance(each, wrappers.TimeLimit))
     return min(limits, default=None)
 
 
-def _from_table(table: Any, start: Any) -> MDP:
+def from_table(table: Any, start: Any) -> MDP:
     rows = {state: _keyed(row) for state, row in _keyed(table).items()}
     found = Outcomes(rows, _keyed(dict.fromkeys(action for row in rows.values() for action in row)))
     for source, (state, row) in enumerate(rows.items()):

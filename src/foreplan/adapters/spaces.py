@@ -53,6 +53,21 @@ class Numbering:
         return label if self._single is not None else _nested(self.space, list(label))
 
 
+def mask_flags(mask: Any, count: int, observation: Any) -> Any:
+    """An action mask as a flag for each of the `count` numbered actions."""
+    if isinstance(mask, tuple) and isinstance(mask[0], np.ndarray):  # one for each part of the action
+        parts, mask = mask, np.ones((), np.bool_)
+        for part in parts:
+            mask = np.multiply.outer(mask, part != 0)
+    flags = np.asarray(mask).ravel() != 0
+    if len(flags) != count:
+        raise InputError(
+            f"the action mask at observation {observation!r} has {len(flags)} entries, "
+            f"but there are {count} actions"
+        )
+    return flags
+
+
 def _ranges(space: Any, whole: Any, kind: str) -> list[range]:
     if isinstance(space, spaces.Discrete):
         return [range(int(space.start), int(space.start + space.n))]

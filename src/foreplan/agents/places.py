@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import gymnasium
-import numpy as np
 
-from foreplan.adapters.spaces import Numbering
+from foreplan.adapters.spaces import Numbering, mask_flags
 from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
 from foreplan.core.world import World, world_of
@@ -91,14 +90,4 @@ class Place:
         """The allowed actions as flags, or None if the environment does not say."""
         if not info or (mask := info.get("action_mask")) is None:
             return None
-        if isinstance(mask, tuple) and isinstance(mask[0], np.ndarray):  # one for each part of the action
-            parts, mask = mask, np.ones((), np.bool_)
-            for part in parts:
-                mask = np.multiply.outer(mask, part != 0)
-        flags = np.asarray(mask).ravel() != 0
-        if len(flags) != len(self.actions):
-            raise InputError(
-                f"the action mask at observation {observation!r} has {len(flags)} entries, "
-                f"but there are {len(self.actions)} actions"
-            )
-        return flags
+        return mask_flags(mask, len(self.actions), observation)
