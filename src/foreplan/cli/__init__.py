@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import foreplan
-from foreplan.cli import commands, training
+from foreplan.cli import commands, matches, searching, training
 from foreplan.cli.groups import with_groups
 from foreplan.cli.text import printable
 from foreplan.support.errors import InputError, Notice
@@ -22,7 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (commands.plan, commands.apply, commands.solve, commands.evaluate, training.train):
+_ON_MODELS = commands.plan, commands.apply, commands.solve, commands.evaluate
+for _command in (*_ON_MODELS, training.train, searching.search, matches.match):
     app.command()(with_groups(_command))
 
 

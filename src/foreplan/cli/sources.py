@@ -1,6 +1,5 @@
 """Turn the MODEL argument into an MDP, and tell a model from a log."""
 
-import ast
 import dataclasses
 import difflib
 import inspect
@@ -15,6 +14,7 @@ from foreplan.cli.groups import given, refuse
 from foreplan.cli.logs import is_saved_model
 from foreplan.cli.options import ModelReading, Reading
 from foreplan.support.errors import InputError
+from foreplan.support.settings import literal
 
 
 def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MDP":
@@ -29,14 +29,15 @@ def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MD
 def load_source(name: str, reading: Reading, model_reading: ModelReading) -> Any:
     """The file of that name, else the built-in world, else the Gymnasium id: an MDP or an environment."""
     table_options = given(**vars(reading), probability=model_reading.probability)
-    if _is_table(name):
+    if is_table(name):
         refuse({"option": model_reading.option}, f"is for worlds and environments, and {name} is a table")
         for role in {"state", "next_state"} & table_options.keys():
             table_options[role] = _one(table_options[role])
         return fp.read_mdp(name, start=model_reading.start, **table_options)
 
     keywords = dict(map(parse_setting, model_reading.option or []))
-    source = _world(name, keywords) if name in fp.worlds.WORLDS else _environment(name, keywords)
+    maker = fp.worlds.WORLDS.get(name)
+    source = make_with(name, maker, keywords) if maker else _environment(name, keywords)
     refuse(table_options, f"is for tables, and {name} is not a file")
     return _starting_in(source, model_reading.start) if isinstance(source, fp.MDP) else source
 
@@ -55,7 +56,7 @@ def kind_of(name: str, reading: Reading, model_reading: ModelReading) -> Literal
         return "model"
     from foreplan.adapters.minari_log import is_minari
 
-    if not _is_table(name):
+    if not is_table(name):
         return "log" if is_minari(name) and (Path(name).is_dir() or _is_local_data_set(name)) else "model"
     if is_saved_model(name):
         return "log"
@@ -82,20 +83,17 @@ def _one(repeated: list[str]) -> str:
     return repeated[0]
 
 
-def _is_table(name: str) -> bool:
+def is_table(name: str) -> bool:
     path = Path(name)
     # An id may hold a dot, as in "my.module:Maze-v0", but then has a colon in its last part.
     return (path.exists() and not path.is_dir()) or (path.suffix != "" and ":" not in path.name)
 
 
-def parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str, flag: str = "--option") -> tuple[str, Any]:
     name, equals, text = (part.strip() for part in setting.partition("="))
     if not (equals and name.isidentifier()):
-        raise InputError(f'--option "{setting}" must read NAME=VALUE, as in is_rainy=True')
-    try:
-        return name, ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError, TypeError):
-        return name, text
+        raise InputError(f'{flag} "{setting}" must read NAME=VALUE, as in is_rainy=True')
+    return name, literal(text)
 
 
 def _check_switches(name: str, maker: Callable[..., Any], keywords: dict[str, Any]) -> None:
@@ -105,11 +103,12 @@ def _check_switches(name: str, maker: Callable[..., Any], keywords: dict[str, An
             raise InputError(f'{name}: the option {key} must be True or False, not "{keywords[key]}"')
 
 
-def _world(name: str, keywords: dict[str, Any]) -> Any:
-    maker = fp.worlds.WORLDS[name]
-    known = inspect.signature(maker).parameters
+def make_with(name: str, maker: Callable[..., Any], keywords: dict[str, Any]) -> Any:
+    """Call it with the settings of --option, or refuse them."""
+    parameters = inspect.signature(maker).parameters.values()
+    known = {one.name: one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
     for key in keywords:
-        if key not in known:
+        if key not in known and not any(one.kind is one.VAR_KEYWORD for one in parameters):
             raise InputError(f"{name} has no option {key}; it takes {', '.join(known) or 'none'}")
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in keywords:

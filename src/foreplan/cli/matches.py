@@ -1,0 +1,90 @@
+"""`foreplan match`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import foreplan as fp
+from foreplan.cli import options
+from foreplan.cli.files import check_outputs, write
+from foreplan.cli.groups import given
+from foreplan.cli.options import ModelReading, Reading
+from foreplan.cli.simulators import file_of, load_simulator
+from foreplan.cli.text import aligned, counted, paragraphs, printable
+
+_GAME = "ConnectFour, TicTacToe, an OpenSpiel game (openspiel:chess) or your own (file.py:Class)."
+_PLAYER = "random, or a method of search with any options, as mcts:simulations=1000,rave=true."
+
+
+def match(
+    name: Annotated[str, Argument(metavar="GAME", help=_GAME)],
+    first: Annotated[str, Argument(metavar="PLAYER", help=_PLAYER)],
+    second: Annotated[str, Argument(metavar="OPPONENT", help="Named in the same way.")],
+    *,
+    games: Annotated[int | None, Option(metavar="N", help="Play N games; 100 unless given.")] = None,
+    simulations: Annotated[
+        int | None, Option(metavar="N", help="For each move of a player without a budget of its own.")
+    ] = None,
+    seconds: Annotated[float | None, Option(metavar="S", help="The same, as a time.")] = None,
+    opening: Annotated[
+        int | None, Option(metavar="N", help="Begin each pair of games with the same N random moves.")
+    ] = None,
+    max_moves: Annotated[int | None, Option(metavar="N", help="Cut a game short here.")] = None,
+    confidence: options.Confidence = None,
+    seed: options.Seed = None,
+    workers: Annotated[int, Option(metavar="N", help="Play up to N games at once, in processes.")] = 1,
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A setting of the game, as board_size=9.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write a row for each game.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play two players against each other, with alternating colours. Ctrl-C keeps the finished games."""
+    check_outputs({"--output": output}, inputs=[file_of(name)])
+    game = load_simulator(name, Reading(), ModelReading(option=option))
+    settings = given(games=games, simulations=simulations, seconds=seconds, opening=opening, seed=seed)
+    settings |= given(max_moves=max_moves, confidence=confidence)
+    result = fp.match(game, first, second, workers=workers, progress=True, **settings)
+    if result.games:
+        write(result.columns, output)
+        print(_record(result) if as_json else _summary(name, result), flush=True)
+    if result.interrupted:
+        raise Exit(130)
+
+
+def _record(result: "fp.MatchResult") -> str:
+    return json.dumps(
+        {
+            "first": result.first,
+            "second": result.second,
+            "score": result.score._asdict(),
+            "confidence": result.confidence,
+            "games": len(result.games),
+            **result.tally._asdict(),
+            "by_seat": [tally._asdict() for tally in result.by_seat],
+            "distinct": result.distinct,
+            "opening": result.opening,
+            "interrupted": result.interrupted,
+        }
+    )
+
+
+def _summary(name: str, result: "fp.MatchResult") -> str:
+    estimate, low, high = result.score
+    tallies = zip(
+        ("as first player", "as second player", "in all"), (*result.by_seat, result.tally), strict=True
+    )
+    rows = [[title, *(f"{count:,}" for count in tally)] for title, tally in tallies]
+    stronger = result.first if low > 0.5 else result.second if high < 0.5 else None
+    title = f"{result.first} against {result.second}, {counted(len(result.games), 'game')} of {name}"
+    verdict = [
+        f"Score of {result.first}: {estimate:.1%}, with a {100 * result.confidence:g}% interval "
+        f"of {low:.1%} to {high:.1%}",
+        f"{stronger} is the stronger." if stronger else "These games do not show which is the stronger.",
+    ]
+    table = aligned([[result.first, "won", "drawn", "lost"], *rows], "<>>>")
+    return paragraphs([printable(title)], table, list(map(printable, verdict)))

@@ -1,0 +1,94 @@
+"""Where `foreplan search` starts from."""
+
+import re
+import sys
+from typing import Any
+
+import gymnasium
+
+import foreplan as fp
+from foreplan.core.simulator import Problem
+from foreplan.search.problems import problem_of
+from foreplan.support.errors import InputError
+from foreplan.support.settings import literal
+from foreplan.worlds.built_in import BuiltInEnv
+from foreplan.worlds.games import Game
+
+_SEPARATORS = " ,;\t\r\n"
+_MOST_LISTED = 40
+
+
+def is_environment(game: Any) -> bool:
+    return isinstance(game, gymnasium.Env)
+
+
+def _is_open_spiel(game: Any) -> bool:
+    return "pyspiel" in sys.modules and isinstance(game, sys.modules["pyspiel"].Game)
+
+
+def state_of(game: Any, position: str | None, label: str | None, seed: int) -> Any:
+    """The state to search from, in the user's terms. None is the start, or where the environment is."""
+    if position is not None and (isinstance(game, fp.MDP) or is_environment(game)):
+        raise InputError("--position is for games; name a state of a model or a world with --state")
+    if label is not None:
+        if isinstance(game, Game) or _is_open_spiel(game):
+            raise InputError(
+                "--state is for models and your own simulators; give a game's moves as --position"
+            )
+        return game.states[game.states.index(label)] if isinstance(game, fp.MDP) else literal(label)
+    if position is None:
+        return None
+    if callable(getattr(game, "position", None)):
+        return game.position(position)
+    return (
+        _in_open_spiel(game, position) if _is_open_spiel(game) else _played(problem_of(game), position, seed)
+    )
+
+
+def _in_open_spiel(game: Any, text: str) -> Any:
+    """The outcomes of chance are moves too."""
+    problem_of(game)  # refuses simultaneous moves, which cannot be listed in turn
+    state, count = game.new_initial_state(), 0
+    while text := text.strip(_SEPARATORS):
+        count, legal = count + 1, state.legal_actions()
+        names = {state.action_to_string(action): action for action in legal}
+        spellings = {str(action): action for action in legal}
+        spellings |= {name.rstrip("+#"): action for name, action in names.items()}  # a check in chess
+        action, text = _next_move(text, spellings | names, list(names), count)
+        state.apply_action(action)
+    return state
+
+
+def _played(problem: Problem, text: str, seed: int) -> Any:
+    engine, kit = problem.engine, problem.kit(seed, stream=2**20)  # a stream that no searcher draws from
+    state, done, count = problem.start(kit), False, 0
+    while text := text.strip(_SEPARATORS):
+        count, legal = (
+            count + 1,
+            kit.actions[: 0 if done else engine.fill_actions(state, kit.actions)].tolist(),
+        )
+        names = {problem.action_text(state, action): action for action in legal}
+        action, text = _next_move(text, names, list(names), count)
+        state, _, done = engine.advance(state, action, kit.dice)
+    if done:
+        raise InputError("the game is over after this position: there is no action to take")
+    return problem.shown(state)
+
+
+def _next_move(text: str, spellings: dict[str, int], names: list[str], count: int) -> tuple[int, str]:
+    """The action and the rest of the text. The longest spelling wins, as a move may hold commas or spaces."""
+    for spelling in sorted(spellings, key=len, reverse=True):
+        if text.startswith(spelling) and text[len(spelling) :][:1] in _SEPARATORS:
+            return spellings[spelling], text[len(spelling) :]
+    listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+    choices = f"the legal moves are {listed}" if names else "the game is over"
+    move = re.split(f"[{_SEPARATORS}]", text)[0]
+    raise InputError(f"move {count} of the position, {move!r}, cannot be played: {choices}")
+
+
+def picture_of(game: Any, state: Any) -> str | None:
+    if is_environment(game):
+        return game.unwrapped.picture() if isinstance(game.unwrapped, BuiltInEnv) else None
+    if _is_open_spiel(game):
+        return str(state)
+    return str(game.picture(state)) if callable(getattr(game, "picture", None)) else None

@@ -1,0 +1,128 @@
+"""Play two players against each other."""
+
+import pickle
+import warnings
+from numbers import Real
+from typing import Any
+
+from foreplan.experiments.match_result import MatchResult
+from foreplan.experiments.players import Player, name_of, player_of
+from foreplan.experiments.referee import Referee
+from foreplan.search.problems import problem_of
+from foreplan.search.searcher import Searcher
+from foreplan.support.errors import InputError, Notice
+from foreplan.support.options import check_whole
+from foreplan.support.watch import Watch
+from foreplan.support.workers import spread
+
+_RUNS_A_WORKER = 16  # enough for the workers to finish at about the same time
+
+
+def match(
+    game: Any,
+    first: Any,
+    second: Any,
+    *,
+    games: int = 100,
+    simulations: int | None = None,
+    seconds: float | None = None,
+    opening: int = 0,
+    max_moves: int | None = None,
+    confidence: float = 0.9,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool | None = None,
+) -> MatchResult:
+    """Play with alternating seats, and give the score of `first` with an interval.
+
+    A player is a text such as "random" or "mcts:simulations=1000,rave=true"; a searcher's class, or any
+    function of (game, seed) that makes one; a function of (state) or (state, rng) that gives an action; or a
+    `Player`. A searcher that is already made plays as it is, with its own generator and what it has learned,
+    in one process.
+
+    `simulations` and `seconds` are the budget for a move, of searchers that have none of their own. With
+    `opening`, each pair of games begins with that many random moves. One seed gives one result for any number
+    of workers, unless there is a time budget or threads. Ctrl-C returns the finished games. An illegal move
+    is an `InputError`.
+    """
+    for name, number, least in (("games", games, 1), ("opening", opening, 0), ("workers", workers, 1)):
+        check_whole(name, number, least)
+    check_whole("the seed", seed, 0)
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise InputError(f"the confidence must be above 0 and below 1, such as 0.9, not {confidence!r}")
+    if opening and games % 2:
+        raise InputError(f"each opening is played from both seats, so games must be even, not {games}")
+    if (problem := problem_of(game)).players != 2:
+        raise InputError(
+            "a match needs a game of two players, and this problem has one; "
+            "a simulator of two says whose turn it is with player(state)"
+        )
+    max_moves = problem.longest if max_moves is None else max_moves
+    check_whole("max_moves", max_moves)
+    if opening >= max_moves:
+        raise InputError(
+            f"an opening of {opening} moves leaves none to play in a game of at most {max_moves}"
+        )
+    if first is second and isinstance(first, Player | Searcher):
+        raise InputError("one object cannot take both seats; make a second one")
+
+    budget = {"simulations": simulations, "seconds": seconds}
+    players, names = (player_of(first, budget), player_of(second, budget)), (name_of(first), name_of(second))
+    referee = Referee(game, players, names, int(seed), opening, max_moves)
+    size = games
+    if workers > 1:
+        _check_portable(referee, first, second)
+        size = -(-games // (workers * _RUNS_A_WORKER))
+    runs = [range(games)[at : at + size] for at in range(0, games, size)]
+    with Watch("playing", progress=progress) as watch:
+
+        def show(done: int) -> None:
+            watch.note = f"{done:,} of {games:,} games"
+            watch.tick()
+
+        played, interrupted = spread(referee, runs, workers=workers, show=show)
+    finished = tuple(one for run in played for one in run)
+    result = MatchResult(*names, finished, float(confidence), opening, interrupted)
+    for caveat in _caveats(result, max_moves, problem.deterministic):
+        warnings.warn(caveat, Notice, stacklevel=2)
+    return result
+
+
+def _check_portable(referee: Referee, *players: Any) -> None:
+    for player in players:
+        if isinstance(player, Searcher):
+            raise InputError(
+                "a searcher that is already made plays in one process; give workers=1, or have one made "
+                f"for each game with functools.partial({type(player).__name__}, ...)"
+            )
+    try:
+        pickle.dumps(referee)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"the game and the players cannot be sent to other processes ({error}); "
+            "define them at the top of a module, or use one worker"
+        ) from None
+
+
+def _caveats(result: MatchResult, max_moves: int, deterministic: bool) -> list[str]:
+    count, caveats = len(result.games), []
+    if result.interrupted:
+        caveats.append(f"Ctrl-C stopped the match; the {count:,} finished games are kept.")
+    longer = result.opening + 2
+    vary = f"Vary them with random first moves, as in opening={longer} (--opening {longer})."
+    if result.only_repeats:
+        caveats.append(
+            f"The players repeated one game from each seat, so the interval counts it once. {vary}"
+        )
+    elif deterministic and result.distinct < count / 2:
+        caveats.append(
+            f"Only {result.distinct:,} of the {count:,} games differ: few lines of play were tried. {vary}"
+        )
+    if decided := sum(len(game.moves) <= result.opening for game in result.games if result.opening):
+        caveats.append(f"{decided:,} games ended within the random opening; shorten it.")
+    if cut := sum(game.cut for game in result.games):
+        caveats.append(
+            f"{cut:,} of the games were cut after {max_moves:,} moves, and scored by their rewards so far; "
+            "max_moves (--max-moves) sets the limit."
+        )
+    return caveats
