@@ -8,7 +8,7 @@ from foreplan.core.engines import engine
 from foreplan.core.simulator import Kit
 from foreplan.support.arrays import Ints
 from foreplan.support.compiled import inlined
-from foreplan.support.random import Rng, below
+from foreplan.support.random import Rng, bits
 from foreplan.worlds.games import Game
 
 # The mover's stones, all stones, the cells that would give the mover four and the other four, and the moves made.
@@ -24,6 +24,9 @@ _COLUMNS = np.zeros((128, 8), np.int8)
 for _set in range(128):
     _members = [column for column in _MIDDLE_FIRST if _set >> column & 1]
     _COLUMNS[_set, : len(_members)], _COLUMNS[_set, 7] = _members, len(_members)
+# For each set of columns, 64 lots shared among its members: quicker than counting them.
+_LOTS = np.take_along_axis(_COLUMNS, _COLUMNS[:, 7:] * np.arange(64) // 64, axis=1)
+_LOTS[0] = -1
 
 
 @inlined
@@ -52,11 +55,19 @@ def _open_cells(state: State) -> int:
 
 
 @inlined
-def _sensible_columns(state: State) -> int:
+def _sensible_cells(state: State) -> int:
     """Take a win; else block one; else do not play under the other's winning cell, if there is a choice."""
     cells = _open_cells(state)
     wins, blocks, safe = cells & state[2], cells & state[3], cells & ~(state[3] >> 1)
-    return _columns_of(wins if wins else blocks if blocks else safe if safe else cells)
+    return wins if wins else blocks if blocks else safe if safe else cells
+
+
+@inlined
+def _playout_cells(state: State) -> int:
+    """Under one's own winning cell, play only if another lies on top of it: the other would just block."""
+    cells, under = _sensible_cells(state), state[2] >> 1
+    doubles, patient = cells & under & (under >> 1), cells & ~under
+    return doubles if doubles else patient if patient else cells
 
 
 @inlined
@@ -83,11 +94,11 @@ class ConnectFourEngine(NamedTuple):
         return count
 
     def fill_sensible(self, state: State, out: Ints) -> int:
-        return _list(_sensible_columns(state), out)
+        return _list(_columns_of(_sensible_cells(state)), out)
 
     def draw_action(self, state: State, kit: Kit) -> int:
-        columns = _sensible_columns(state)
-        return np.int64(_COLUMNS[columns, below(kit.rng, _COLUMNS[columns, 7])]) if columns else -1  # type: ignore[return-value]
+        columns = _columns_of(_playout_cells(state))
+        return np.int64(_LOTS[np.uint64(columns), bits(kit.rng) >> np.uint64(58)])  # type: ignore[return-value]
 
     def advance(self, state: State, action: int, dice: Rng) -> tuple[State, float, bool]:
         mine, stones, my_threats, their_threats, moves = state
