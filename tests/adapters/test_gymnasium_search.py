@@ -10,7 +10,8 @@ from gymnasium import spaces, wrappers
 import foreplan as fp
 from foreplan.search.problems import problem_of
 
-OUTSIDE = np.random.default_rng(5)
+OUTSIDE, CALLS = np.random.default_rng(5), []
+ORIGINAL = gym.make("CartPole-v1")
 
 
 class Coin(gym.Env):
@@ -178,6 +179,13 @@ def test_practice_episodes_and_rendering_stay_on_copies():
         problem.root(None, kit)
 
 
+def test_closures_follow_the_copy():
+    inner, seen = gym.make("FrozenLake-v1", is_slippery=False), []
+    env = wrappers.TransformReward(inner, lambda _: seen.append(0) or inner.unwrapped.s)
+    result = fp.MonteCarloSearch(started(wrappers.FlattenObservation(env)), horizon=1).search(simulations=4)
+    assert (result.actions[:2], result.values[:2].tolist(), seen) == ([1, 2], [4, 1], [])
+
+
 class Secret(Coin):
     def reset(self, *, seed=None, options=None):
         result = super().reset(seed=seed)
@@ -201,8 +209,7 @@ def coin_with(make):
 
 
 def sharing():
-    calls = []
-    return started(Coin(lambda env: calls.append(0) or len(calls) % 2))
+    return started(Coin(lambda env: CALLS.append(0) or len(CALLS) % 2))
 
 
 @pytest.mark.parametrize(
@@ -214,7 +221,7 @@ def sharing():
         (lambda: Restarting(FLIPS["np_random"]), "EzPickle"),
         (lambda: started(Forgetful(FLIPS["np_random"])), "over comes back changed"),
         (lambda: coin_with(lambda env: threading.Lock()), "cannot be copied"),
-        (lambda: coin_with(lambda env: lambda: env.over), "act on the original"),
+        (lambda: coin_with(lambda env: lambda: ORIGINAL.step(0)), "act on the original"),
         (sharing, "share something"),
         (lambda: gym.make("Pendulum-v1"), "DiscretizeAction"),
         (lambda: gym.make_vec("CartPole-v1", 2), "vector"),

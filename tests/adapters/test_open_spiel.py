@@ -34,6 +34,15 @@ def test_the_second_player_takes_a_win_and_the_state_is_left_alone(name):
     assert (result.action, result.values[0], state.history()) == (5, 1, [0, 3, 1, 4, 8])
 
 
+def test_a_python_game_is_searched_just_as_its_twin_in_cpp():
+    python, cpp = (
+        fp.MCTS(pyspiel.load_game(name)).search(simulations=600)
+        for name in ("python_tic_tac_toe", "tic_tac_toe")
+    )
+    assert python.actions == cpp.actions
+    assert np.array_equal(python.values, cpp.values)
+
+
 def test_chess_positions_without_a_history_are_told_apart():
     game = pyspiel.load_game("chess")
     searcher = fp.MCTS(game, horizon=4)

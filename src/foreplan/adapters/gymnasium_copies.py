@@ -1,12 +1,13 @@
 """Copies of a Gymnasium environment that share nothing with it, and draw all their chance from our dice."""
 
 import copy
+import dis
 import io
 import pickle
 import random
 import sys
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import gymnasium
@@ -45,6 +46,30 @@ def _captured(function: FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
+def _globals_used(function: FunctionType) -> list[Any]:
+    steps = dis.get_instructions(function)
+    return [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
+
+
+class _Blank:
+    """Makes the same function with empty cells."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+
+    def __call__(self) -> FunctionType:
+        old = self._function
+        cells = tuple(CellType() for _ in old.__closure__ or ())
+        new = FunctionType(old.__code__, old.__globals__, old.__name__, old.__defaults__, cells)
+        new.__kwdefaults__ = old.__kwdefaults__
+        return new
+
+
+def _fill(function: FunctionType, values: list[Any]) -> None:
+    for cell, value in zip(function.__closure__ or (), values, strict=True):
+        cell.cell_contents = value
+
+
 def _itself(value: Any) -> Any:
     return value
 
@@ -74,7 +99,7 @@ class _Writer(pickle.Pickler):
     def __init__(self, file: io.BytesIO, dice: np.random.Generator, inner: Any) -> None:
         super().__init__(file, -1)
         self.shared: list[Any] = []
-        self._dice, self._known = dice, {}  # type: ignore[var-annotated]
+        self._dice, self._known = dice, {}
         if is_built_in_table(inner):
             self._known = {id(part): part for part in (inner.phases, inner._worlds, inner._masks)}
             self._known[id(inner._rng)] = words_of(dice)
@@ -104,9 +129,12 @@ class _Writer(pickle.Pickler):
             return twin
         if isinstance(value, gymnasium.Space):
             return value if value._np_random is dice else self._space(value)
-        if isinstance(value, FunctionType) and any(isinstance(x, gymnasium.Env) for x in _captured(value)):
-            raise TypeError(f"the function {value.__qualname__} would still act on the original")
-        if isinstance(value, type | FunctionType | ModuleType | EnvSpec | np.dtype):
+        if isinstance(value, FunctionType):
+            if any(isinstance(each, gymnasium.Env) for each in _globals_used(value)):
+                raise TypeError(f"through a global, {value.__qualname__} would still act on the original")
+            holds_state = any(isinstance(each, (gymnasium.Env, *_CONTAINERS)) for each in _captured(value))
+            return NotImplemented if holds_state else value
+        if isinstance(value, type | _Blank | ModuleType | EnvSpec | np.dtype):
             return value
         return None if type(value).__module__.startswith("pygame") else NotImplemented
 
@@ -119,6 +147,8 @@ class _Writer(pickle.Pickler):
         return space
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType):  # a closure, which gets copies of what it holds
+            return _Blank(value), (), _captured(value), None, None, _fill
         return (_itself, (value.env,)) if _is_left_out(value) else NotImplemented
 
 
@@ -136,7 +166,7 @@ class Snapshot:
 
     def __call__(self) -> Any:
         reader = pickle.Unpickler(io.BytesIO(self.written))
-        reader.persistent_load = self._find  # type: ignore[method-assign, assignment]
+        reader.persistent_load = self._find  # type: ignore[method-assign]
         return reader.load()
 
 
@@ -196,7 +226,7 @@ def outside_generators(env: Any) -> list[Any]:
         ]
         for function in held:
             if isinstance(function, FunctionType):
-                found += [*_captured(function), *map(function.__globals__.get, function.__code__.co_names)]
+                found += [*_captured(function), *_globals_used(function)]
     generators = (
         each.bit_generator if isinstance(each, np.random.Generator) else each
         for each in found

@@ -24,7 +24,7 @@ from foreplan.support.hashing import key_of
 _RESETS, _VISITS, _EPISODE = 48, 96, 24
 _STEPS_TO_COMPARE = 2_000  # in all, for each of the three questions
 _TELLING = re.compile(
-    "obs|mask|info|legal|valid|allowed|^_?(get_)?state$"
+    "obs|_ob$|mask|info|legal|valid|allowed|^_?(get_)?state$"
 )  # methods that may be worth a call
 
 
@@ -152,7 +152,7 @@ class Trial:
         """Whether an attribute looks as it did only before a reset, or only after the end of an episode."""
         now, live = vars(env.unwrapped), [vars(copy.env.unwrapped) for copy in self._live]
         for name, usual in live[0].items():
-            if name.startswith("_np_random") or name == "render_mode":
+            if re.search("seed|random|rng|render_mode", name):  # a reset need not be given a seed
                 continue
             if now.get(name) is None and all(each.get(name) is not None for each in live):
                 return True

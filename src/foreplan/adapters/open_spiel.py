@@ -1,5 +1,6 @@
 """An OpenSpiel game, in C++ or in Python, as a problem."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pyspiel
@@ -8,16 +9,18 @@ from foreplan.core.simulator import Interpreted, Kit
 from foreplan.support.errors import InputError
 
 _MOST_OUTCOMES = 100_000  # of one action
+_MOST_KEPT = 20_000  # states of a Python game, in one search
 # The board is the whole state in these, so two orders of moves may share what is found.
 _POSITIONAL = frozenset({"connect_four", "mnk", "python_tic_tac_toe", "tic_tac_toe"})
 _MISLABELLED = frozenset({"python_hangman"})  # it declares perfect information, yet its word is secret
 
 
-def spiel_problem(game: Any) -> "SpielProblem":
+def spiel_problem(game: Any) -> Interpreted:
     """For turn-taking games without secrets: one player, or two whose returns have a fixed sum."""
     if (fault := _fault(game)) is not None:
         raise InputError(f"{game.get_type().short_name} cannot be searched: {fault}")
-    return SpielProblem(game)
+    problem = SpielProblem(game)
+    return _Remembering(problem) if problem.in_python and problem.deterministic else problem
 
 
 def _fault(game: Any) -> str | None:
@@ -56,10 +59,10 @@ class SpielProblem(Interpreted):
         self._positional = kind.short_name in _POSITIONAL
         self._listed: tuple[Any, list[Any]] = None, []
         own = {name for parent in type(first).__mro__[:-3] for name in vars(parent)}
-        self._in_python = "_legal_actions" in own
-        self._prints = not self._in_python or "__str__" in own
+        self.in_python = "_legal_actions" in own
+        self._prints = not self.in_python or "__str__" in own
         # A Python game's legal_actions() would cross to C++ and back four times.
-        self._legal = _legal_in_python if self._in_python else type(first).legal_actions
+        self._legal = _legal_in_python if self.in_python else type(first).legal_actions
 
     def start(self, kit: Kit) -> Any:
         state = self.game.new_initial_state()
@@ -157,6 +160,69 @@ class SpielProblem(Interpreted):
                     )
             self._listed = pair, listed
         return self._listed[1]
+
+
+@dataclass(slots=True)
+class _Held:
+    state: Any
+    steps: dict[int, Any] | None = None  # None unless it is kept, and then `state` is never changed
+
+
+class _Remembering(Interpreted):
+    """A Python game's steps are slow, so one that is taken a second time is kept, and not taken again."""
+
+    def __init__(self, inner: SpielProblem) -> None:
+        super().__init__()
+        self._inner, self._room = inner, 0
+        for trait in ("players", "deterministic", "lists_outcomes", "longest", "n_actions", "best_return"):
+            setattr(self, trait, getattr(inner, trait))
+
+    def start(self, kit: Kit) -> _Held:
+        return _Held(self._inner.start(kit))
+
+    def root(self, state: Any, kit: Kit) -> _Held:
+        self._room = _MOST_KEPT
+        return _Held(self._inner.root(state, kit), {})
+
+    def has_changed(self) -> bool:
+        return self._inner.has_changed()
+
+    def shown(self, state: _Held) -> Any:
+        return state.state
+
+    def action_text(self, state: _Held, action: int) -> str:
+        return self._inner.action_text(state.state, action)
+
+    def fork(self, state: _Held) -> _Held:
+        return _Held(state.state.clone()) if state.steps is None else state
+
+    def side(self, state: _Held) -> int:
+        return self._inner.side(state.state)
+
+    def state_key(self, state: _Held) -> int:
+        return self._inner.state_key(state.state)
+
+    def legal(self, state: _Held) -> list[int]:
+        return _legal_in_python(state.state)  # type: ignore[no-any-return]
+
+    def advance(self, state: _Held, action: int, dice: Any) -> tuple[_Held, float, bool]:
+        if (steps := state.steps) is None:
+            return state, *self._inner.advance(state.state, action, dice)[1:]
+        if steps.get(action):
+            return steps[action]  # type: ignore[no-any-return]
+        after, reward, done = self._inner.advance(state.state.clone(), action, dice)
+        if action in steps and self._room > 0:
+            self._room -= 1
+            kept = steps[action] = _Held(after, {}), reward, done
+            return kept
+        steps[action] = None
+        return _Held(after), reward, done
+
+    def count_outcomes(self, state: _Held, action: int) -> int:
+        return 1
+
+    def outcome(self, state: _Held, action: int, which: int, dice: Any) -> tuple[float, _Held, float, bool]:
+        return 1.0, *self.advance(state, action, dice)
 
 
 def _identity(game: Any) -> tuple[str, dict[str, Any]]:
