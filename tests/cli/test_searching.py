@@ -76,6 +76,7 @@ def test_open_spiel_moves_are_texts_or_numbers(run):
         found = run("search openspiel:tic_tac_toe --simulations 200 --json --position", moves).json
         assert (found["action"], found["move"]) == (2, "x(0,2)")
     assert "move 2 of the position, 'e4', cannot" in run("search chess --position e4,e4").refusal
+    assert "add what it drew: Roll 1, Roll 2" in run("search pig --position roll").refusal
 
 
 @pytest.mark.parametrize("name", ["chess", "openspiel:chess"])

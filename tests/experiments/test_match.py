@@ -142,3 +142,25 @@ def test_refusals(player, options, message):
 def test_a_problem_of_one_player_is_refused():
     with pytest.raises(fp.InputError, match="two players"):
         fp.match(fp.worlds.gridworld(), "random", "random")
+
+
+class SharedPrize(CallTheCoin):
+    """Returns that sum to 1, as in OpenSpiel's constant-sum games: the first player takes all or nothing."""
+
+    deterministic = True
+
+    def utility_sum(self):
+        return 1.0
+
+    def step(self, state, action, rng):
+        return "over", action
+
+
+def test_nothing_of_a_shared_prize_is_a_loss():
+    for game in fp.match(SharedPrize(), "random", "random", games=20).games:
+        assert game.score == game.actions[0] ^ game.seat
+
+
+def test_a_searcher_without_a_seed_can_play():
+    maker = partial(fp.Expectimax, depth=1)
+    assert all(game.score for game in fp.match(SharedPrize(), maker, "random", games=20).games[::2])

@@ -39,7 +39,8 @@ class Answer:
         """A move's text may depend on the state, and after chance that is not known."""
         problem, line = self.searcher.problem, self.result.main_line
         if not problem.deterministic:
-            return [*(self._move(self.root, action) for action in line[:1]), *map(label_text, line[1:])]
+            prefix = "action " * (self._moves() != list(map(label_text, self.result.actions)))
+            return self._moves()[:1] + [prefix + label_text(action) for action in line[1:]]
         state, moves = problem.engine.fork(self.root), []
         for action in line:
             moves.append(self._move(state, action))

@@ -37,7 +37,7 @@ def state_of(game: Any, position: str | None, label: str | None, seed: int) -> A
             )
         return game.states[game.states.index(label)] if isinstance(game, fp.MDP) else literal(label)
     if position is None:
-        return None
+        return _played(problem_of(game), "", seed) if _is_open_spiel(game) else None
     if callable(getattr(game, "position", None)):
         return game.position(position)
     return (
@@ -56,6 +56,9 @@ def _in_open_spiel(game: Any, text: str) -> Any:
         spellings |= {name.rstrip("+#"): action for name, action in names.items()}  # a check in chess
         action, text = _next_move(text, spellings | names, list(names), count)
         state.apply_action(action)
+    if state.is_chance_node():
+        outcomes = _listed([state.action_to_string(outcome) for outcome in state.legal_actions()])
+        raise InputError(f"chance is to move after this position; add what it drew: {outcomes}")
     return state
 
 
@@ -80,10 +83,13 @@ def _next_move(text: str, spellings: dict[str, int], names: list[str], count: in
     for spelling in sorted(spellings, key=len, reverse=True):
         if text.startswith(spelling) and text[len(spelling) :][:1] in _SEPARATORS:
             return spellings[spelling], text[len(spelling) :]
-    listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-    choices = f"the legal moves are {listed}" if names else "the game is over"
+    choices = f"the legal moves are {_listed(names)}" if names else "the game is over"
     move = re.split(f"[{_SEPARATORS}]", text)[0]
     raise InputError(f"move {count} of the position, {move!r}, cannot be played: {choices}")
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
 
 
 def picture_of(game: Any, state: Any) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.search.methods import METHODS, method_named, searcher_maker
+from foreplan.search.methods import METHODS, method_named, searcher_maker, seeded
 from foreplan.search.searcher import Budget, Searcher
 from foreplan.support.errors import InputError
 from foreplan.support.settings import literal
@@ -93,8 +93,9 @@ def player_of(given: Any, budget: dict[str, Any]) -> Player:
             f"or a Player, not {given!r}"
         )
     parameters = list(inspect.signature(given).parameters)
-    if "seed" in parameters:
-        return SearchPlayer(given, budget)
+    kind = given.func if isinstance(given, partial) else given
+    if "seed" in parameters or (isinstance(kind, type) and issubclass(kind, Searcher)):
+        return SearchPlayer(seeded(given), budget)
     if parameters[:1] in (["game"], ["simulator"]):
         raise InputError("a function that makes a searcher must take (game, seed), and pass the seed on")
     return FunctionPlayer(given, "rng" in parameters)

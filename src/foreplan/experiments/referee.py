@@ -77,9 +77,11 @@ class Referee:
             for player in self.players:
                 player.hear(seat, actions[-1])
 
+        cut = not done and bool(legal)
+        if not cut and hasattr(self.game, "utility_sum"):  # OpenSpiel's returns may share a prize
+            rewards.append(-self.game.utility_sum() / 2)
         total = math.fsum(rewards) * (1 - 2 * first_seat) + 0.0
         score = 0.5 if abs(total) <= _ROUNDING * sum(map(abs, rewards)) else float(total > 0)
-        cut = not done and bool(legal)
         return PlayedGame(number + 1, first_seat, score, total, tuple(actions), tuple(moves), cut)
 
     def _ask(self, who: int, problem: Problem, state: Any, legal: list[int], place: str) -> int:

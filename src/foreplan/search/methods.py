@@ -51,7 +51,16 @@ def searcher_maker(
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in options:
             raise InputError(f"{method} needs a value for {spelled(key)}")
-    return partial(kind, **options)
+    return seeded(partial(kind, **options))
+
+
+def seeded(make: Callable[..., Searcher]) -> Callable[..., Searcher]:
+    """The same as a function of (simulator, seed=), even for a searcher that draws nothing."""
+    return make if "seed" in inspect.signature(make).parameters else partial(_without_seed, make)
+
+
+def _without_seed(make: Callable[..., Searcher], simulator: Any, seed: int) -> Searcher:
+    return make(simulator)
 
 
 def _is_switch(parameter: inspect.Parameter) -> bool:
