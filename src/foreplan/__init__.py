@@ -34,14 +34,14 @@ if TYPE_CHECKING:
     from foreplan.experiments.match import match as match
     from foreplan.experiments.match_result import MatchResult as MatchResult
     from foreplan.experiments.players import Player as Player
-    from foreplan.foreplan.search.checks import SimulatorReport as SimulatorReport
-    from foreplan.foreplan.search.checks import check_simulator as check_simulator
-    from foreplan.foreplan.search.forward import Expectimax as Expectimax
-    from foreplan.foreplan.search.forward import SparseSampling as SparseSampling
     from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
+    from foreplan.search.checks import SimulatorReport as SimulatorReport
+    from foreplan.search.checks import check_simulator as check_simulator
+    from foreplan.search.forward import Expectimax as Expectimax
+    from foreplan.search.forward import SparseSampling as SparseSampling
     from foreplan.search.mcts import MCTS as MCTS
     from foreplan.search.monte_carlo import MonteCarloSearch as MonteCarloSearch
     from foreplan.search.result import SearchResult as SearchResult
@@ -106,10 +106,10 @@ else:
         "match": "experiments.match",
         "MatchResult": "experiments.match_result",
         "Player": "experiments.players",
-        "Expectimax": "foreplan.search.forward",
-        "SparseSampling": "foreplan.search.forward",
-        "check_simulator": "foreplan.search.checks",
-        "SimulatorReport": "foreplan.search.checks",
+        "Expectimax": "search.forward",
+        "SparseSampling": "search.forward",
+        "check_simulator": "search.checks",
+        "SimulatorReport": "search.checks",
     }
     __all__ = [*_HOMES, "worlds"]
 

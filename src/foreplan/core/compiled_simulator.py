@@ -1,7 +1,11 @@
 """A user's named tuple, compiled, as a problem."""
 
 import inspect
-from typing import Any, NamedTuple, TypeVar
+from collections import namedtuple
+from collections.abc import Iterator
+from itertools import count
+from types import CodeType
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +22,7 @@ from foreplan.support.pinning import pinned
 Class = TypeVar("Class", bound=type)
 
 _USUAL_ACTIONS = 1024
+_SERIALS = count()  # Numba tells named tuples apart by name, and a notebook defines one name many times
 
 
 def compiled(simulator: Class) -> Class:
@@ -28,26 +33,57 @@ def compiled(simulator: Class) -> Class:
     """
     if not (isinstance(simulator, type) and issubclass(simulator, tuple) and hasattr(simulator, "_fields")):
         raise InputError("@compiled goes on a class that derives from typing.NamedTuple")
-    methods = {name: method for name, method in vars(simulator).items() if inspect.isfunction(method)}
+    members = {name: member for name, member in vars(simulator).items() if not name.startswith("__")}
+    methods = {
+        name: member
+        for name, member in members.items()
+        if inspect.isfunction(member) and name not in ("_replace", "_asdict")
+    }
+    # Kernels get a twin of the simulator, in which the class attributes and properties in use are fields too.
+    used = {name for method in methods.values() for name in _names_in(method.__code__)}
+    constants = [
+        name
+        for name, member in members.items()
+        if name in used
+        and name not in simulator._fields
+        and not (callable(member) or isinstance(member, classmethod) or name.startswith("_"))
+    ]
+    serial = next(_SERIALS)
+    twin = namedtuple(f"{simulator.__name__}_{serial}", [*simulator._fields, *constants])  # type: ignore[misc]
     for name, method in methods.items():
-        if not name.startswith("__") and method.__module__ == simulator.__module__:
-            add_method(simulator, name, users_kernel(method))
-    simulator._foreplan_engine = _engine_class(set(methods))  # type: ignore[attr-defined]
+        kernel = users_kernel(method)
+        setattr(twin, name, method)  # for NUMBA_DISABLE_JIT
+        add_method(twin, name, kernel)
+        add_method(simulator, name, kernel)  # for when it is a field of another
+    simulator._foreplan_twin = twin  # type: ignore[attr-defined]
+    simulator._foreplan_engine = _engine_class(set(methods), serial)  # type: ignore[attr-defined]
     return simulator
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
 
 
 def _settle(state: Any, after: Any) -> Any:
     """The search counts no references, so an array goes into the state that it has, and not to the search."""
+    return after
 
 
 def _settle_array(state: Any, after: Any) -> None:
     if after.shape != state.shape:
         raise InputError("step changed the shape of the state; in a compiled simulator it must stay the same")
     overwrite(state, after)
+    for at in range(state.size):
+        if abs(1.0 * state.flat[at] - after.flat[at]) > 1e-6 * abs(1.0 * after.flat[at]) + 1e-30:
+            raise InputError("the next state does not fit the dtype of the start; give start that of step")
 
 
 def _next(state: Any, settled: Any) -> Any:
     """The next state, from what `_settle` returned."""
+    return settled
 
 
 by_kind(_settle, array=_settle_array, other=lambda state, after: after)
@@ -149,14 +185,12 @@ _SERVES = {
 }
 
 
-def _engine_class(methods: set[str]) -> type:
-    class UsersEngine(NamedTuple):
-        simulator: Any
-
+def _engine_class(methods: set[str], serial: int) -> type:
+    owner = namedtuple(f"Engine_{serial}", ["simulator"])  # type: ignore[misc]
     glued = {name for name, served in _SERVES.items() if served in methods}
     for name in glued:
-        setattr(UsersEngine, name, vars(_Glue)[name])
-    return engine(UsersEngine, users=glued - {"advance", "outcome"})
+        setattr(owner, name, vars(_Glue)[name])
+    return engine(owner, users=glued - {"advance", "outcome"})
 
 
 class CompiledProblem(Problem):
@@ -164,21 +198,27 @@ class CompiledProblem(Problem):
 
     def __init__(self, simulator: Any) -> None:
         read_traits(self, simulator)
-        self.simulator, self.engine = simulator, simulator._foreplan_engine(simulator)
+        twin = simulator._foreplan_twin
+        fields = (_as_field(simulator, name) for name in twin._fields)
+        self.simulator, self.engine = simulator, simulator._foreplan_engine(twin(*fields))
         self.n_actions = getattr(simulator, "n_actions", _USUAL_ACTIONS)
         check_whole("the simulator's n_actions", self.n_actions)
         self.has_prior, self.has_value = (
             method_of(simulator, name) is not None for name in ("prior", "value")
         )
         self._pattern = start_of(simulator, np.random.default_rng(0))
-        if isinstance(self._pattern, tuple) and _holds_arrays(self._pattern):
-            raise InputError("a compiled simulator's state is a number, a tuple of numbers or one array")
+        is_array = isinstance(self._pattern, np.ndarray) and self._pattern.dtype.kind in "biuf"
+        if not (is_array or _is_numbers(self._pattern)):
+            raise InputError(
+                f"{type(simulator).__name__}.start gave {self._pattern!r}; a compiled simulator's state is a "
+                "number, a tuple of numbers or one array of numbers"
+            )
         self._compile()
 
     def _compile(self) -> None:
         """One method at a time, so that a failure can be named."""
         kit = self.kit(0)
-        calls = [
+        calls: list[tuple[str, Any, tuple[Any, ...]]] = [
             ("step", self.engine.advance, (0, kit.dice)),
             ("actions", self.engine.fill_actions, (kit.actions,)),
             ("player", self.engine.side, ()),
@@ -196,6 +236,18 @@ class CompiledProblem(Problem):
                     f"Numba cannot compile {type(self.simulator).__name__}.{name}: {compile_fault(error)}. "
                     "Without @compiled it runs as plain Python"
                 ) from None
+        self._check_types()
+
+    def _check_types(self) -> None:
+        """A start of whole numbers would round the fractions that come later."""
+        advance: Any = self.engine.advance.__func__  # type: ignore[attr-defined]
+        for signature in getattr(advance, "nopython_signatures", ()):  # none with NUMBA_DISABLE_JIT
+            given, returned = signature.args[1], signature.return_type[0]
+            if signature.args[0] == advance.typeof_pyval(self.engine) and given != returned:
+                raise InputError(
+                    f"{type(self.simulator).__name__}.start gives {self._pattern!r}, of type {given}, but "
+                    f"step gives states of type {returned}; make them the same, as by writing 0.0 for 0"
+                )
 
     def start(self, kit: Kit) -> Any:
         return self._like(start_of(self.simulator, kit.dice))
@@ -210,14 +262,29 @@ class CompiledProblem(Problem):
         """Of the same type as the start, which the search was compiled for."""
         try:
             return _converted(state, self._pattern)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise InputError(
                 f"the state {state!r} is not of the same form as the start, {self._pattern!r}"
             ) from None
 
 
-def _holds_arrays(state: Any) -> bool:
-    return isinstance(state, np.ndarray) or (isinstance(state, tuple) and any(map(_holds_arrays, state)))
+def _is_numbers(state: Any) -> bool:
+    if isinstance(state, tuple):
+        return all(map(_is_numbers, state))
+    return isinstance(state, int | float | np.number | np.bool_)
+
+
+def _as_field(simulator: Any, name: str) -> Any:
+    """A list becomes an array, as Numba would convert it anew for each call."""
+    value = getattr(simulator, name)
+    if isinstance(value, list) and all(map(_is_numbers, value)):
+        return np.array(value)
+    if value is None or isinstance(value, int | float | str | tuple | np.ndarray | np.generic):
+        return value
+    raise InputError(
+        f"{type(simulator).__name__}.{name} is a {type(value).__name__}; the fields and attributes of a "
+        "compiled simulator are numbers, tuples or arrays"
+    )
 
 
 def _converted(state: Any, pattern: Any) -> Any:

@@ -15,7 +15,7 @@ from foreplan.support.errors import InputError
 
 
 class Guided:
-    """Stands in for a problem, and replaces parts of its engine. It runs in Python, even around a compiled one."""
+    """Stands in for a problem, and replaces parts of its engine. It always runs in Python."""
 
     compiled = False
 
@@ -43,6 +43,8 @@ class Guided:
         return SimpleNamespace(**(own | self._replaced))
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_inner":  # a copy is asked for attributes before it has any
+            raise AttributeError(name)
         return getattr(self._inner, name)
 
     def kit(self, seed: int, stream: int = 0) -> Kit:

@@ -16,6 +16,7 @@ from foreplan.support.hashing import key_of
 from foreplan.support.options import check_share
 
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_MOST_LISTS = 256  # of outcomes, kept
 _VALUES = frozenset({int, float, str, bytes, bool, type(None), frozenset, np.int64, np.float64})
 
 
@@ -44,7 +45,8 @@ def method_of(simulator: Any, name: str) -> Any:
 
 def start_of(simulator: Any, dice: Any) -> Any:
     draws = "rng" in (parameters := inspect.signature(simulator.start).parameters) or any(
-        parameter.default is parameter.empty for parameter in parameters.values()
+        parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+        for parameter in parameters.values()
     )
     return simulator.start(dice) if draws else simulator.start()
 
@@ -74,6 +76,12 @@ def _is_value(state: Any) -> bool:
 def _copier(state: Any) -> Callable[[], Any]:
     if _is_value(state):
         return lambda: state
+    if type(state) is np.ndarray and not state.dtype.hasobject:
+        return state.copy
+    if type(state) in (list, dict, set):
+        parts = state.values() if type(state) is dict else state
+        if _VALUES.issuperset(map(type, parts)):
+            return state.copy  # type: ignore[no-any-return]
     if not hasattr(state, "__deepcopy__"):
         try:
             return partial(pickle.loads, pickle.dumps(state, -1))  # several times quicker than deepcopy
@@ -93,7 +101,7 @@ class PlainProblem(Interpreted):
         self._labels: list[Any] = []
         self._numbers: dict[Any, int] = {}
         self._root, self._copy_root = object(), _copier(None)
-        self._listed: tuple[Any, list[Any]] = None, []
+        self._listed: dict[tuple[int, int], list[Any]] = {}
 
     def guided(self, policy: Any = None, prior: Any = None, evaluator: Any = None) -> Problem:
         own = (method_of(self.simulator, name) for name in ("playout", "prior", "value"))
@@ -109,6 +117,7 @@ class PlainProblem(Interpreted):
         state = super().root(state, kit)
         if not _is_value(state):
             refuse_generators(state)
+        self._listed.clear()  # the simulator's settings may have been changed
         self._root = _copier(state)()
         self._copy_root = _copier(self._root)
         return self._root
@@ -164,11 +173,8 @@ class PlainProblem(Interpreted):
         return self._read(self._step(state, self._labels[action], dice), "step must return")
 
     def _read(self, result: Any, demand: str) -> tuple[Any, float, bool]:
-        if type(result) is not tuple or not 2 <= len(result) <= 3:
-            if not isinstance(result, tuple | list) or not 2 <= len(result) <= 3:
-                raise InputError(
-                    f"{demand} (next_state, reward) or (next_state, reward, done), not {result!r}"
-                )
+        if not (isinstance(result, (tuple, list)) and 2 <= len(result) <= 3):
+            raise InputError(f"{demand} (next_state, reward) or (next_state, reward, done), not {result!r}")
         return result[0], finite(result[1], "a reward"), len(result) == 3 and bool(result[2])
 
     def count_outcomes(self, state: Any, action: int) -> int:
@@ -181,8 +187,10 @@ class PlainProblem(Interpreted):
         return probability, self.fork(after), reward, done
 
     def _outcomes(self, state: Any, action: int) -> list[Any]:
-        """The last list is kept, as it is asked for once for each of its items."""
-        if self._listed[0] != (pair := (self.state_key(state), action)):
+        """The latest lists are kept, as each is asked for once for each of its items."""
+        if (pair := (key_of(state), action)) not in self._listed:
+            if len(self._listed) == _MOST_LISTS:
+                del self._listed[next(iter(self._listed))]
             label = self._labels[action]
             demand = "after each probability, outcomes must give"
             listed = [
@@ -192,8 +200,8 @@ class PlainProblem(Interpreted):
             total = sum(item[0] for item in listed)
             if abs(total - 1) > 1e-6 or min(item[0] for item in listed) < 0:
                 raise InputError(
-                    f"the probabilities of action {label!r} in state {state!r} must be 0 or more and sum to 1; "
-                    f"they sum to {total:.6g}"
+                    f"the probabilities of action {label!r} in state {state!r} must be 0 or more and sum "
+                    f"to 1; they sum to {total:.6g}"
                 )
-            self._listed = pair, [item for item in listed if item[0] > 0]
-        return self._listed[1]
+            self._listed[pair] = [item for item in listed if item[0] > 0]
+        return self._listed[pair]

@@ -1,17 +1,22 @@
 """64-bit keys for states. Two of a million different states share one with a chance of about 3 in 10**8."""
 
 import marshal
+from collections.abc import Callable
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from foreplan.support.compiled import by_kind, inlined, literal_unroll
 
+_SIMPLE = frozenset({int, float, str, bytes, bool, type(None)})
+
 
 @inlined
 def mix(key: int, more: int) -> int:
     """A key for the pair, by the finaliser of SplitMix64."""
-    word = np.uint64(key) * np.uint64(0xD1342543DE82EF95) + np.uint64(more) + np.uint64(0x9E3779B97F4A7C15)
+    word = np.uint64(np.int64(key)) * np.uint64(0xD1342543DE82EF95) + np.uint64(np.int64(more))
+    word += np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(word ^ (word >> np.uint64(31)))  # type: ignore[return-value]
@@ -22,31 +27,43 @@ def key_of(state: Any) -> int:
 
     In a kernel it takes numbers, arrays, and tuples of those, and gives other keys than in Python.
     """
-    try:
-        return hash(marshal.dumps(state, 2))  # later versions record which objects are shared
-    except ValueError:
-        return hash(marshal.dumps(_plain(state), 2))
+    return hash(_bytes(content_of(state)))
 
 
-def _plain(value: Any) -> Any:
-    """The same content in the built-in types that marshal takes."""
-    if value is None or type(value) in (int, float, str, bytes, bool):
+def _bytes(content: Any) -> bytes:
+    return marshal.dumps(content, 2)  # later versions record which objects are shared
+
+
+def _raw(array: Any) -> Any:
+    return [array.dtype.char, list(array.shape), array.tobytes()]
+
+
+def content_of(value: Any, read_array: Callable[[Any], Any] = _raw, path: tuple[int, ...] = ()) -> Any:
+    """As nested lists of numbers and text, alike for any copy, whatever the order of its dicts and sets."""
+    if type(value) in _SIMPLE:
         return value
-    if isinstance(value, tuple | list):
-        return [_plain(part) for part in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(key_of, value))
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
+    if isinstance(value, tuple | list) and _SIMPLE.issuperset(map(type, value)):
+        return list(value)
+    if isinstance(value, np.generic):
+        return content_of(value.item()) if value.dtype.char not in "gG" else repr(value)
+    if isinstance(value, type | FunctionType | ModuleType):
         return id(value)
-    if isinstance(value, dict):
-        return sorted(map(key_of, value.items()))
+    if id(value) in path:  # it holds itself, as when a piece knows its board
+        return ["back", path.index(id(value))]
+    path = (*path, id(value))
+    if isinstance(value, tuple | list):
+        return [content_of(part, read_array, path) for part in value]
+    if isinstance(value, np.ndarray):
+        return content_of(value.tolist() if value.dtype.hasobject else read_array(value), read_array, path)
+    if isinstance(value, set | frozenset) or type(value) is dict:
+        parts = value.items() if isinstance(value, dict) else value
+        return sorted((content_of(part, read_array, path) for part in parts), key=_bytes)
     # What pickle would store: the class, its arguments, its attributes and its items.
     reduced = value.__reduce_ex__(4)
-    return _plain(
-        reduced if isinstance(reduced, str) else [*reduced[1:3], *(list(part or ()) for part in reduced[3:5])]
-    )
+    if isinstance(reduced, str):
+        return reduced
+    stored = [id(type(value)), *reduced[1:3], *(list(part or ()) for part in reduced[3:5])]
+    return content_of(stored, read_array, path)
 
 
 def _of_array(state: Any) -> int:
