@@ -66,9 +66,11 @@ def test_a_typing_error_names_the_method_and_the_line():
 
 def test_it_runs_without_compiling():
     program = (
-        "import foreplan as fp, stock_rooms as s; print(fp.SparseSampling(s.Shelf(), depth=2).search().q)"
+        "import foreplan as fp, stock_rooms;"
+        "print(fp.SparseSampling(stock_rooms.Shelf(), depth=2).search().depth);"
+        "game = fp.worlds.TicTacToe(); print(fp.Expectimax(game).search(game.position('1253')).action)"
     )
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(Path(__file__).parents[1])}
     run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert run.stdout.count(":") == 3
+    assert run.stdout.split() == ["2", "8"]

@@ -46,7 +46,8 @@ class _ForwardSearch(Searcher):
         self._frames, self._moves = np.zeros(64, FRAME), np.zeros(2 * problem.n_actions + 1024, MOVE)
         self._held: Any = [None] * len(self._frames)
         self._walk, memo = walk, np.zeros(1, ENTRY)
-        if problem.compiled:
+        self._in_kernel = problem.compiled and hasattr(compiled_walk, "compile")  # not if NUMBA_DISABLE_JIT
+        if self._in_kernel:
             start = problem.start(problem.kit(0))
             self._held = np.array([0 if isinstance(start, tuple) else start] * len(self._frames))
             stack = self._held, self._frames, self._moves
@@ -99,7 +100,7 @@ class _Deepening:
         self.side, self.salt = owner.problem.engine.side(root), int(below(owner.kit.rng, 2**31))
         self.memo, self.filled, self.growing_took = np.zeros(FEWEST_ENTRIES, ENTRY), 0, 0.0
         self.reached, self.finished, self.answer = 0, False, np.zeros(0, MOVE)
-        owner._held[0] = 0 if owner.problem.compiled and isinstance(root, tuple) else root
+        owner._held[0] = 0 if owner._in_kernel and isinstance(root, tuple) else root
         owner._moves["visits"][: len(legal)] = 0
         self._begin(owner._deepest if owner.depth and not owner._budgeted else 1)
 
@@ -132,7 +133,7 @@ class _Deepening:
         owner = self.owner
         if self.level + 1 == len(owner._frames):
             owner._frames = np.concatenate([owner._frames] * 2)
-            owner._held = np.concatenate([owner._held] * 2) if owner.problem.compiled else owner._held * 2
+            owner._held = np.concatenate([owner._held] * 2) if owner._in_kernel else owner._held * 2
         if owner._frames[self.level]["last"] + len(owner.kit.actions) > len(owner._moves):
             owner._moves = np.concatenate([owner._moves] * 2)
         crowded = 3 * self.filled > len(self.memo) and len(self.memo) < MOST_ENTRIES
