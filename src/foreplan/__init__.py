@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from foreplan.agents.explorer import Explorer as Explorer
     from foreplan.agents.exploring import Optimism as Optimism
     from foreplan.agents.exploring import PosteriorSampling as PosteriorSampling
-    from foreplan.agents.history import History as History
     from foreplan.agents.monte_carlo import MonteCarloControl as MonteCarloControl
     from foreplan.agents.monte_carlo import MonteCarloEvaluation as MonteCarloEvaluation
     from foreplan.agents.q_learning import QLearning as QLearning
@@ -34,22 +33,26 @@ if TYPE_CHECKING:
     from foreplan.experiments.match import match as match
     from foreplan.experiments.match_result import MatchResult as MatchResult
     from foreplan.experiments.players import Player as Player
+    from foreplan.learning.history import History as History
     from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
     from foreplan.search.checks import SimulatorReport as SimulatorReport
     from foreplan.search.checks import check_simulator as check_simulator
+    from foreplan.search.dyna2 import Dyna2 as Dyna2
     from foreplan.search.forward import Expectimax as Expectimax
     from foreplan.search.forward import SparseSampling as SparseSampling
     from foreplan.search.mcts import MCTS as MCTS
     from foreplan.search.monte_carlo import MonteCarloSearch as MonteCarloSearch
     from foreplan.search.result import SearchResult as SearchResult
+    from foreplan.search.td_search import TDSearch as TDSearch
     from foreplan.solvers.episodes import Episodes as Episodes
     from foreplan.solvers.solution import AverageSolution as AverageSolution
     from foreplan.solvers.solution import HorizonSolution as HorizonSolution
     from foreplan.solvers.solution import Solution as Solution
     from foreplan.solvers.solve import solve as solve
+    from foreplan.support.errors import DivergenceError as DivergenceError
     from foreplan.support.errors import InputError as InputError
     from foreplan.support.errors import Notice as Notice
     from foreplan.support.errors import TimeLimitError as TimeLimitError
@@ -62,7 +65,7 @@ else:
     _HOMES = {
         "Advice": "advice.plan",
         "Agent": "agents.agent",
-        "History": "agents.history",
+        "History": "learning.history",
         "QLearning": "agents.q_learning",
         "Sarsa": "agents.sarsa",
         "TDEvaluation": "agents.td_evaluation",
@@ -110,6 +113,9 @@ else:
         "SparseSampling": "search.forward",
         "check_simulator": "search.checks",
         "SimulatorReport": "search.checks",
+        "TDSearch": "search.td_search",
+        "Dyna2": "search.dyna2",
+        "DivergenceError": "support.errors",
     }
     __all__ = [*_HOMES, "worlds"]
 

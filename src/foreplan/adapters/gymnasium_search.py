@@ -224,6 +224,11 @@ class CopiesProblem(Interpreted):
             for action in self._root.legal if self._root is not None else ():
                 yield self._stepper.step(self.fork(self._root), action, kit.dice)[0]
 
+    def observed(self, state: Any, kit: Kit) -> Copy:
+        observation, info = state if _with_info(self._env, state) else (state, {})
+        mask = self._stepper.legal(None, observation, info) if "action_mask" in info else self._stepper.all
+        return Copy(None, observation, mask)
+
     def has_changed(self) -> bool:
         return True
 

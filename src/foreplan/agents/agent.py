@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from foreplan.agents.history import History
 from foreplan.agents.loop import CLOCK, EPISODE, advance, allow
 from foreplan.agents.places import Place
 from foreplan.core.policy import Policy
+from foreplan.learning.history import History
 from foreplan.learning.table import Table, choose
 from foreplan.models.growing import with_room
 from foreplan.support.arrays import Floats

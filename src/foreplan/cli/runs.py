@@ -15,7 +15,7 @@ from foreplan.support.errors import InputError, Notice, TimeLimitError
 
 if TYPE_CHECKING:
     from foreplan.agents.agent import Agent
-    from foreplan.agents.history import History
+    from foreplan.learning.history import History
     from foreplan.support.workers import Pulse
 
 _SECONDS_BETWEEN_PULSES = 0.1

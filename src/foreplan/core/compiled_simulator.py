@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foreplan.core.engines import engine
-from foreplan.core.plain_simulator import method_of, read_traits, start_of
+from foreplan.core.plain_simulator import Edits, method_of, read_traits, start_of
 from foreplan.core.simulator import Kit, Problem, overwrite
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import CompileError, add_method, by_kind, compile_fault, users_kernel
@@ -92,7 +92,7 @@ by_kind(_next, splice=True, array=lambda state, settled: state, other=lambda sta
 
 @users_kernel
 def _read(state: Any, result: Any) -> tuple[Any, float, bool]:
-    reward = float(result[1])
+    reward = np.float64(result[1])
     if not abs(reward) < 1e140:
         raise InputError("a reward must be a number below 1e140 in size, and not NaN")
     return _settle(state, result[0]), reward, len(result) == 3 and bool(result[-1])
@@ -200,7 +200,9 @@ class CompiledProblem(Problem):
         read_traits(self, simulator)
         twin = simulator._foreplan_twin
         fields = (_as_field(simulator, name) for name in twin._fields)
-        self.simulator, self.engine = simulator, simulator._foreplan_engine(twin(*fields))
+        self.simulator, self.twin = simulator, twin(*fields)
+        self.engine = simulator._foreplan_engine(self.twin)
+        self.has_changed = Edits(lambda: list(self.twin))  # type: ignore[method-assign]
         self.n_actions = getattr(simulator, "n_actions", _USUAL_ACTIONS)
         check_whole("the simulator's n_actions", self.n_actions)
         self.has_prior, self.has_value = (

@@ -15,6 +15,8 @@ from foreplan.support.arrays import Floats, Indices, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.random import Rng, below, uniform
 
+_NEW_ACTIONS = 64  # room for those that a learned model may gain
+
 
 @engine
 class ModelEngine(NamedTuple):
@@ -41,7 +43,7 @@ class ModelEngine(NamedTuple):
         if pair == last:
             return -1
         if len(self.policy) == 0:
-            return np.int64(self.pair_actions[pair + below(kit.rng, last - pair)])  # type: ignore[return-value]
+            return np.int64(self.pair_actions[pair + below(kit.rng, int(last - pair))])  # type: ignore[return-value]
         left, chosen = uniform(kit.rng), pair
         while left >= 0 and pair < last:
             if self.policy[pair] > 0:
@@ -70,22 +72,27 @@ class ModelEngine(NamedTuple):
 class ModelProblem(EngineProblem):
     """`current` gives the model as it is now: a learned one may have been updated."""
 
-    engine: ModelEngine
     lists_outcomes = True
 
     def __init__(self, current: Callable[[], MDP]) -> None:
         self._current, self._guides, self._changed = current, (None, None, None), False
+        self.n_actions = len(current().actions) + _NEW_ACTIONS
         self._use(current())
 
     def _use(self, mdp: MDP) -> None:
-        self.mdp, self.sign, self.n_actions = mdp, mdp.sign, len(mdp.actions)
+        if len(mdp.actions) > self.n_actions:
+            raise InputError("the model has gained many actions since the searcher was made; make a new one")
+        self.mdp, self.sign = mdp, mdp.sign
         self.deterministic = len(mdp.successors) == mdp.n_pairs
         self.endless = not (mdp.terminal.any() or mdp.successors.max() == mdp.n_states)
         self.longest = max(Problem.longest, min(10 * mdp.n_states, 100_000))
         policy, prior, evaluator = self._guides
         self.has_prior, self.has_value = prior is not None, evaluator is not None
-        weights = (np.zeros(0) if table is None else pair_weights(mdp, table) for table in (policy, prior))
-        self.engine = ModelEngine(world_of(mdp), mdp.pair_actions, *weights, self._values(evaluator))
+        self._world = world_of(mdp)
+        shares, priors = (
+            np.zeros(0) if table is None else pair_weights(mdp, table) for table in (policy, prior)
+        )
+        self.engine = ModelEngine(self._world, mdp.pair_actions, shares, priors, self._values(evaluator))
 
     def _values(self, table: Any) -> Floats:
         mdp = self.mdp
@@ -101,7 +108,7 @@ class ModelProblem(EngineProblem):
             raise InputError(
                 f"the evaluator must have a finite value for each of the {mdp.n_states:,} states"
             )
-        return np.asarray(table, float) * mdp.sign
+        return np.asarray(np.multiply(table, mdp.sign), float)
 
     def guided(self, policy: Any = None, prior: Any = None, evaluator: Any = None) -> Problem:
         given, tabled = (policy, prior, evaluator), copy(self)
@@ -111,23 +118,24 @@ class ModelProblem(EngineProblem):
         return Problem.guided(tabled, *(guide if callable(guide) else None for guide in given))
 
     def start(self, kit: Kit) -> int:
-        return draw_start(self.engine.world, kit.dice)
+        return draw_start(self._world, kit.dice)
 
     def root(self, state: Any, kit: Kit) -> int:
-        self._changed = (mdp := self._current()) is not self.mdp
-        if self._changed:
+        if (mdp := self._current()) is not self.mdp:
+            self._changed = True
             self._use(mdp)
         if state is not None:
             return mdp.states.index(state)
-        starts = np.flatnonzero(np.diff(self.engine.world.starts, prepend=0))
+        starts = np.flatnonzero(np.diff(self._world.starts, prepend=0))
         if len(starts) > 1:
             raise InputError(
-                f"the model has no single start; say which state to search from, such as {mdp.states[starts[0]]!r}"
+                f"the model has no single start; give the state to search from, such as {mdp.states[starts[0]]!r}"
             )
         return int(starts[0])
 
     def has_changed(self) -> bool:
-        return self._changed
+        changed, self._changed = self._changed, False
+        return changed
 
     def shown(self, state: int) -> Any:
         return self.mdp.states[state]

@@ -37,6 +37,21 @@ def read_traits(problem: Problem, simulator: Any) -> None:
         problem.best_return = finite(simulator.best_return, "the simulator's best_return")
 
 
+class Edits:
+    """Notices when the user has edited a simulator, as by setting a price, between two searches."""
+
+    def __init__(self, contents: Callable[[], Any]) -> None:
+        self._contents, self._key = contents, 0
+
+    def __call__(self) -> bool:
+        try:
+            key = key_of(self._contents())
+        except (TypeError, RecursionError):  # it holds a file, a lock or the like
+            return True
+        before, self._key = self._key, key
+        return key != before
+
+
 def method_of(simulator: Any, name: str) -> Any:
     """None if there is none: `value` or `key` may as well be a field."""
     method = getattr(simulator, name, None)
@@ -98,6 +113,7 @@ class PlainProblem(Interpreted):
         read_traits(self, simulator)
         self.simulator, self._actions, self._step = simulator, simulator.actions, simulator.step
         self._key, self._player = method_of(simulator, "key"), method_of(simulator, "player")
+        self.has_changed = Edits(lambda: simulator)  # type: ignore[method-assign]
         self._labels: list[Any] = []
         self._numbers: dict[Any, int] = {}
         self._root, self._copy_root = object(), _copier(None)

@@ -110,7 +110,7 @@ ENGINE_METHODS = [name for name in vars(Engine) if not name.startswith("_")]
 class Problem(ABC):
     """An engine, what is known of it, and the translation between its states and actions and the user's."""
 
-    engine: Engine
+    engine: Any  # an `Engine`
     compiled = False  # whether `engine` runs in kernels
     players = 1
     deterministic = False
@@ -122,6 +122,7 @@ class Problem(ABC):
     discount = 1.0
     best_return = math.inf  # no player gets more from any state, so an action that surely does is best
     longest = 1_000  # steps, after which an undiscounted playout is cut
+    patience = 1  # playouts from a leaf before a tree grows there: more where they are cheap and good
     sign = 1.0  # -1 where the user counts costs
     n_actions = MOST_ACTIONS  # the room that a list of actions needs
 
@@ -132,6 +133,10 @@ class Problem(ABC):
     def root(self, state: Any, kit: Kit) -> Any:
         """The engine's form of the user's state, or for None of the start. It is only ever forked."""
         return self.start(kit) if state is None else state
+
+    def observed(self, state: Any, kit: Kit) -> Any:
+        """The engine's form of a state that the user has seen. It is only looked at, and never advanced."""
+        return self.root(state, kit)
 
     def shown(self, state: Any) -> Any:
         """The user's form of an engine's state."""
@@ -177,7 +182,7 @@ class Interpreted(Problem):
     """A problem that is its own engine, in Python. A subclass adds `fork`, `advance`, `state_key` and `legal`."""
 
     def __init__(self) -> None:
-        self.engine: Any = self
+        self.engine = self
         self.uniform: Callable[[], float] = random.Random(0).random
 
     @abstractmethod

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foreplan.learning.table import Table, best_value
 from foreplan.support.arrays import Floats, Ints
-from foreplan.support.compiled import bare_kernel, inlined
+from foreplan.support.compiled import bare_kernel, inlined, with_methods
 
 _FADED = 1e-4  # a weaker trace is dropped
 _SLOWING = (
@@ -26,30 +26,59 @@ class Traces(NamedTuple):
     fading: float  # the discount times lambda
 
     @classmethod
-    def empty(cls, cells: int, fading: float) -> "Traces":
+    def empty(cls, cells: int, fading: float, most_active: int = 1) -> "Traces":
+        """Features far above 1 in size could leave more traces than it has room for; the rest get none."""
         lifetime = cells if fading == 1 else 2 + int(math.log(_FADED) / math.log(max(fading, _FADED)))
-        return cls(np.zeros(min(cells, lifetime), _TRACE), np.zeros(1, np.int64), float(fading))
+        return cls(np.zeros(min(cells, lifetime * most_active), _TRACE), np.zeros(1, np.int64), float(fading))
+
+
+@inlined
+def spread_error(traces: Traces, values: Floats, active: Any, column: int, error: float) -> None:
+    """The TD(lambda) update: move the active features' weights by the error, and earlier ones by their traces.
+
+    Each weight moves with the step size of its own latest visit. `active` has the methods of `_Cell`.
+    """
+    kept = 0
+    for position in range(traces.size[0]):
+        old = traces.live[position]
+        strength = old["strength"] * traces.fading
+        if abs(strength) >= _FADED and not (
+            old["column"] == column and active.takes_over(old["row"], strength)
+        ):
+            values[old["row"], old["column"]] += old["step_size"] * strength * error
+            _put(traces, kept, old["row"], old["column"], strength, old["step_size"])
+            kept += 1
+    for at in range(active.size):
+        row, amount, step_size = active.feature(at)
+        values[np.uint64(row), np.uint64(column)] += step_size * amount * error
+        if traces.fading > 0 and kept < len(traces.live):
+            _put(traces, kept, row, column, amount, step_size)
+            kept += 1
+    traces.size[0] = kept
+
+
+@with_methods
+class _Cell(NamedTuple):
+    """The one active feature of a table."""
+
+    row: int
+    step_size: float
+    size: int
+
+    def feature(self, at: int) -> tuple[int, float, float]:
+        """Its row, amount and step size."""
+        return self.row, 1.0, self.step_size
+
+    def takes_over(self, row: int, strength: float) -> bool:
+        """Whether an old trace is of an active feature, and so makes way for the new one."""
+        return row == self.row
 
 
 @inlined
 def td_update(traces: Traces, values: Floats, row: int, column: int, target: float, step_size: float) -> None:
-    """Move a cell towards its target, and the cells before it by their traces. A masked cell stays so.
-
-    Each cell moves with the step size of its own latest visit.
-    """
-    if values[row, column] == -np.inf:
-        return
-    error, kept = target - values[row, column], 0
-    for position in range(traces.size[0]):
-        old = traces.live[position]
-        strength = old["strength"] * traces.fading
-        if strength >= _FADED and (old["row"] != row or old["column"] != column):
-            values[old["row"], old["column"]] += old["step_size"] * strength * error
-            _put(traces, kept, old["row"], old["column"], strength, old["step_size"])
-            kept += 1
-    values[row, column] += step_size * error
-    _put(traces, kept, row, column, 1.0, step_size)
-    traces.size[0] = kept + 1
+    """Move a cell of a table towards its target. A masked cell stays so."""
+    if values[row, column] > -np.inf:
+        spread_error(traces, values, _Cell(row, step_size, 1), column, target - values[row, column])
 
 
 @inlined

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.search.tree import END, NONE, Tree, add_edges, add_node, edge_at, node_at, set_edge, swap_edges
+from foreplan.search.tree import END, Tree, add_edges, add_node, edge_at, node_at, set_edge, swap_edges
+from foreplan.support.chains import NONE
 from foreplan.support.compiled import inlined, inlined_kernel
 
-_TRUSTED = 100.0  # visits at which the best edge's value counts as much as the mean
 _REFRESHED = 8  # up to so many outcomes are all valued anew at each visit
 _ROOT_LOGS = np.sqrt(np.log(np.arange(4096) + 2.0))
 
@@ -70,7 +70,7 @@ def sum_up(tree: Tree, node: Any) -> None:
     value = node["total"] / weight if weight > 0.5 and node["open"] > 0 else -np.inf
     if node["best"] != NONE and not rules.fixed:
         best = edge_at(tree, node["best"])
-        value += max(best["value"] - value, 0.0) * best["visits"] / (best["visits"] + _TRUSTED)
+        value += max(best["value"] - value, 0.0) * best["visits"] / (best["visits"] + rules.trusted)
     if node["open"] < node["count"]:
         value = max(value, edge_at(tree, node["first"] + node["count"] - 1)["value"])
     node["value"] = node["side"] * value

@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.search.tree import (
-    END,
-    NONE,
-    Tree,
-    add_edges,
-    add_node,
-    edge_at,
-    enlist,
-    find,
-    node_at,
-    set_edge,
-)
+from foreplan.search.tree import END, Tree, add_edges, add_node, edge_at, node_at, set_edge
 from foreplan.support.arrays import Floats, Ints
+from foreplan.support.chains import NONE, enlist, find
 from foreplan.support.compiled import inlined, inlined_kernel
 from foreplan.support.errors import InputError
 from foreplan.support.hashing import mix
@@ -48,7 +38,7 @@ def select(tree: Tree, at: int, depth: int, forced: int) -> int:
     step["node"], step["edge"], step["action"] = at, chosen, edge["action"]
     if tree.rules.chance:
         _set_dice(tree, edge, step)
-    return np.int64(edge["action"])  # type: ignore[return-value]
+    return np.int64(edge["action"])  # type: ignore[no-any-return]
 
 
 @inlined
@@ -67,7 +57,7 @@ def _by_policy(tree: Tree, node: Any, depth: int) -> int:
     if rules.insists:
         # A rare large reward lies outside any range seen so far. Visits that grow as a square root find it.
         rarest = _highest(tree, first, count, 0.0, 1.0)
-        share = (1.0 if depth == 0 else 0.25) * min(1.0, 4 / count)
+        share = (4.0 if depth == 0 else 0.25) * min(1.0, 4 / count)
         if rules.fixed or edge_at(tree, rarest)["visits"] ** 2 < share * node["weight"]:
             return rarest
     if len(tree.hints):
@@ -89,7 +79,7 @@ def _highest(tree: Tree, first: Any, count: Any, trust: float, spread: float) ->
 @inlined
 def _highest_with_hints(tree: Tree, node: Any) -> int:
     """RAVE stands in for an edge's value while that is young. With a prior, the margin is that of PUCT."""
-    rules, chosen, highest = tree.rules, np.int64(node["first"]), -np.inf
+    rules, chosen, highest = tree.rules, int(node["first"]), -np.inf
     usual, spread = node["side"] * node["value"], node["spread"]
     if rules.has_prior:
         spread *= _PRIOR_WEIGHT * math.sqrt((node["weight"] + 1) / math.log(node["weight"] + 2))
@@ -109,7 +99,7 @@ def _highest_with_hints(tree: Tree, node: Any) -> int:
         else:
             score = value + spread * min(edge["bonus"], np.float32(1.5))
         chosen, highest = (at if score > highest else chosen), (score if score > highest else highest)
-    return chosen  # type: ignore[return-value]
+    return chosen
 
 
 @inlined
@@ -137,7 +127,7 @@ def follow(tree: Tree, depth: int, reward: float, done: bool) -> int:
         reseed(tree.words, below(tree.rng, _SEEDS))  # or a replayed outcome would replay its playout too
         return LOCATE
     if edge["child"] == NONE:  # most edges are visited only once, and so need no node
-        return LOCATE if edge["visits"] > 1 else PLAY_OUT
+        return LOCATE if edge["visits"] > tree.rules.patience else PLAY_OUT
     return _enter(tree, depth, np.int64(edge["child"]))  # type: ignore[arg-type]
 
 
@@ -152,13 +142,13 @@ def locate(tree: Tree, depth: int, key: int) -> int:
     """Find or make the node that the step led to, and say what comes next."""
     rules, step = tree.rules, tree.path[np.uint64(depth)]
     edge, key = edge_at(tree, step["edge"]), key_at(tree, key, depth + 1)
-    after = find(tree, key) if rules.transposes else _among_outcomes(tree, edge, key)
+    after = find(tree.nodes, tree.slots, key) if rules.transposes else _among_outcomes(tree, edge, key)
     if after != NONE:
         return _enter(tree, depth, after)
     after = step["after"] = add_node(tree, key)
     if after == NONE:
         return PLAY_OUT
-    enlist(tree, after)
+    enlist(tree.nodes, tree.slots, after)
     if rules.chance:
         return PLAY_OUT
     if rules.discount > 0:  # the node takes over the playouts that the edge has had

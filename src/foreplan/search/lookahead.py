@@ -6,7 +6,7 @@ import numpy as np
 
 from foreplan.core.simulator import Engine, Kit, forked, overwrite
 from foreplan.search.memo import slot_of
-from foreplan.support.compiled import by_kind, either_way, entry_to
+from foreplan.support.compiled import by_kind, entry_to, inlined
 from foreplan.support.errors import InputError
 from foreplan.support.hashing import mix
 from foreplan.support.random import reseed
@@ -58,7 +58,7 @@ by_kind(_held, splice=True, tuple=lambda state, kept: state, other=lambda state,
 by_kind(_last_held, tuple=lambda root, level: 0, other=lambda root, level: level)
 
 
-@either_way
+@inlined
 def open_frame(frame: Any, moves: Any, first: int, actions: Any, count: int, side: int) -> None:
     frame["first"], frame["at"], frame["last"] = first, first, first + count
     frame["which"], frame["side"] = 0, side
@@ -66,7 +66,7 @@ def open_frame(frame: Any, moves: Any, first: int, actions: Any, count: int, sid
         moves[first + at]["action"] = actions[at]
 
 
-@either_way
+@inlined
 def _back_up(frame: Any, moves: Any, plan: Plan, value: float, exact: bool, tag: int) -> None:
     """Add the outcome that the frame is at to its move, and go on to the next."""
     move, probability = moves[frame["at"]], frame["probability"]
@@ -85,7 +85,7 @@ def _back_up(frame: Any, moves: Any, plan: Plan, value: float, exact: bool, tag:
         frame["at"], frame["which"] = frame["at"] + 1, 0
 
 
-@either_way
+@inlined
 def _remember(frame: Any, moves: Any, entry: Any, steps: int) -> None:
     best, exact, side = frame["first"], True, frame["side"]
     for at in range(frame["first"], frame["last"]):
@@ -98,7 +98,7 @@ def _remember(frame: Any, moves: Any, entry: Any, steps: int) -> None:
     entry["value"], entry["action"], entry["follow"] = move["value"], move["action"], move["follow"]
 
 
-@either_way
+@inlined
 def walk(
     engine: Engine,
     root: Any,

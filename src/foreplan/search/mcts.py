@@ -22,15 +22,18 @@ from foreplan.search.roots import (
     trace_line,
 )
 from foreplan.search.searcher import Budget, Findings, Searcher
-from foreplan.search.tree import NONE, Rules, Tree, cleared, is_settled, new_tree, rehash, with_slots
+from foreplan.search.tree import Rules, Tree, cleared, is_settled, new_tree, with_slots
 from foreplan.support.arrays import Ints
-from foreplan.support.compiled import either_way, entry_to
+from foreplan.support.chains import NONE, rehash
+from foreplan.support.compiled import entry_to, inlined
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_number, check_share, check_whole
 from foreplan.support.pinning import pinned, with_pinned
 
-_EXPLORATION = 0.4
-_EXPLORATION_WITH_RAVE = 0.1
+# By the number of players. Alone, it pays to explore widely, and to value a state by its best action early.
+_EXPLORATION = {1: 1.2, 2: 0.4}
+_TRUSTED = {1: 10.0, 2: 100.0}
+_EXPLORATION_WITH_RAVE = 0.15
 _EPSILON = 0.1
 _RAVE = 1000.0
 _KEPT_SHARE = 0.2  # of a full tree; the copy counts against the cap
@@ -38,7 +41,7 @@ _EDGES_KEPT_A_SECOND = 2e6  # of the budget, so that pruning takes a small part 
 _LONGEST_LINE = 20
 
 
-@either_way
+@inlined
 def _simulate(engine: Engine, root: Any, kit: Kit, tree: Tree, count: int) -> int:
     """Select down the tree, expand, play out and back up, `count` times or until the root is proven."""
     rules, top = tree.rules, tree.head[0]["root"]
@@ -139,7 +142,11 @@ class MCTS(Searcher):
                 check_share("exploration", _EPSILON if exploration is None else exploration),
             )
         else:
-            usual = _EXPLORATION_WITH_RAVE if rave else _EXPLORATION
+            usual = (
+                _EXPLORATION_WITH_RAVE
+                if rave and problem.best_return < math.inf
+                else _EXPLORATION[problem.players]
+            )
             exploration, epsilon = (
                 check_number("exploration", usual if exploration is None else exploration),
                 0.0,
@@ -151,12 +158,14 @@ class MCTS(Searcher):
             epsilon=epsilon,
             widening=check_share("widening", widening, above_zero=True),
             rave=rave,
+            trusted=_TRUSTED[problem.players],
             best_return=problem.best_return,
             horizon=int(horizon or 0),
             reach=reach,
             playout_steps=int(
                 min(reach * (not problem.has_value) if playout_steps is None else playout_steps, reach)
             ),
+            patience=1 if problem.has_value else problem.patience,
             chance=False,
             fixed=name == "fixed",
             proves=False,
@@ -172,10 +181,13 @@ class MCTS(Searcher):
         self._trees = self._new_trees()
         self._run = self._ready(self._trees[0])
 
-    def _new_trees(self) -> list[Tree]:
+    def _rules_now(self) -> Rules:
+        """A learned model may gain chance as it is updated."""
         sure = self.problem.deterministic
-        rules = self._rules._replace(chance=not sure, proves=sure and not self._rules.fixed)
-        return [new_tree(rules, self._megabytes, kit.rng, kit.words) for kit in self._kits]
+        return self._rules._replace(chance=not sure, proves=sure and not self._rules.fixed)
+
+    def _new_trees(self) -> list[Tree]:
+        return [new_tree(self._rules_now(), self._megabytes, kit.rng, kit.words) for kit in self._kits]
 
     def _ready(self, tree: Tree) -> Any:
         """Load or compile all that a search calls, so that none of it happens on the clock."""
@@ -183,7 +195,7 @@ class MCTS(Searcher):
         for call in (
             (known_node, tree, 0),
             (plant_root, tree, 0, 0, 0, actions, weights),
-            (rehash, tree),
+            (rehash, tree.nodes, tree.slots, 0, 0),
             (copy_below, tree, 0, tree),
             (favourite, tree.edges, 0.0),
             (trace_line, tree, 0, actions),
@@ -202,15 +214,15 @@ class MCTS(Searcher):
         return with_pinned(_simulate, calls)
 
     def _search(self, root: Any, legal: Ints, budget: Budget) -> Findings:
-        engine, trees = self.problem.engine, self._new_trees() if self.problem.has_changed() else self._trees
+        engine, trees = self.problem.engine, self._trees
+        if self.problem.has_changed():
+            trees = [cleared(tree)._replace(rules=self._rules_now()) for tree in trees]
         self._trees = []  # a search that fails leaves half a simulation in its trees
         trees = [self._rooted(tree, root, legal, budget) for tree in trees or self._new_trees()]
 
         def run_one(thread: int, count: int) -> int:
             tree = trees[thread]
-            if (
-                budget.seconds_left > (budget.deadline - budget.started) / 5
-            ):  # a larger table takes time to fill
+            if budget.is_early:
                 tree = trees[thread] = with_slots(tree, int(tree.head["nodes"][0]) + count // 2)
             return self._run(engine, root, self._kits[thread], tree, count)  # type: ignore[no-any-return]
 

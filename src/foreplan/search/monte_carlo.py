@@ -9,10 +9,10 @@ from foreplan.search.playouts import play_out
 from foreplan.search.result import best_first
 from foreplan.search.searcher import Budget, Findings, Searcher, no_proofs
 from foreplan.support.arrays import Floats, Ints
-from foreplan.support.compiled import either_way, entry_to
+from foreplan.support.compiled import entry_to, inlined
 
 
-@either_way
+@inlined
 def _simulate(
     engine: Engine,
     root: Any,

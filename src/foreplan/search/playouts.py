@@ -4,10 +4,10 @@ from typing import Any
 
 from foreplan.core.simulator import Engine, Kit
 from foreplan.support.arrays import Ints
-from foreplan.support.compiled import either_way
+from foreplan.support.compiled import inlined
 
 
-@either_way
+@inlined
 def play_out(
     engine: Engine, state: Any, kit: Kit, steps: int, discount: float, evaluates: bool, played: Ints, at: int
 ) -> tuple[float, int, bool]:

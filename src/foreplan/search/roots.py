@@ -7,20 +7,9 @@ from numpy.typing import NDArray
 
 from foreplan.search.backup import prove, proven_better, sum_up
 from foreplan.search.descent import give_edges, key_at
-from foreplan.search.tree import (
-    END,
-    NONE,
-    Records,
-    Tree,
-    add_edges,
-    add_node,
-    cleared,
-    edge_at,
-    find,
-    node_at,
-    rehash,
-)
+from foreplan.search.tree import END, Records, Tree, add_edges, add_node, cleared, edge_at, node_at, rehashed
 from foreplan.support.arrays import Floats, Ints
+from foreplan.support.chains import NONE, find
 from foreplan.support.compiled import bare_kernel, inlined
 
 _WELL_TRIED = 0.3  # of the most visits: an action with fewer is not chosen for its value
@@ -32,7 +21,7 @@ def known_node(tree: Tree, key: int) -> int:
     key, known, root = key_at(tree, key, 0), NONE, tree.head[0]["root"]
     if root != NONE and node_at(tree, root)["key"] == key:
         return root  # type: ignore[no-any-return]
-    at = find(tree, key)
+    at = find(tree.nodes, tree.slots, key)
     while at != NONE:  # without transpositions there may be several
         node = node_at(tree, at)
         if node["key"] == key and node["count"] > 0:
@@ -97,9 +86,7 @@ def pruned(tree: Tree, known: int, share: float, most_edges: float) -> tuple[Tre
     nodes, edges = int(small.head["nodes"][0]), int(small.head["edges"][0])
     for name, count in (("nodes", nodes), ("edges", edges), ("hints", edges), ("head", 1)):
         getattr(tree, name)[:count].view(np.uint8)[:] = getattr(small, name)[:count].view(np.uint8)
-    tree = tree._replace(slots=np.full(2 << nodes.bit_length(), NONE, np.int32))
-    rehash(tree)
-    return tree, 1
+    return rehashed(tree, nodes), 1
 
 
 @bare_kernel

@@ -41,6 +41,11 @@ class Budget:
     def seconds_left(self) -> float:
         return self.deadline - perf_counter()
 
+    @property
+    def is_early(self) -> bool:
+        """Whether there is time for upkeep that takes a tenth as long as the search has so far."""
+        return self.seconds_left >= (self.deadline - self.started) / 5
+
     def spend(self, run: Callable[[int], int]) -> None:
         """`run(count)` returns how many simulations it ran: fewer if there is nothing left to find."""
         batch = 1
@@ -92,11 +97,7 @@ class Searcher(ABC):
         Without a state, it searches the start, or where the environment is now.
         """
         budget, problem = Budget(simulations, seconds), self.problem
-        root = problem.root(state, self.kit)
-        legal = self.kit.actions[: problem.engine.fill_actions(root, self.kit.actions)].copy()
-        if len(legal) == 0:
-            raise InputError(f"state {problem.shown(root)!r} is terminal: there is no action to take")
-        found = self._search(root, legal, budget)
+        found = self._search(*self._root(state), budget)
         return SearchResult(
             [problem.label(action) for action in found.actions.tolist()],
             found.visits,
@@ -107,6 +108,15 @@ class Searcher(ABC):
             perf_counter() - budget.started,
             found.depth,
         )
+
+    def _root(self, state: Any) -> tuple[Any, Ints]:
+        root = self.problem.root(state, self.kit)
+        if len(legal := self._legal(root)) == 0:
+            raise InputError(f"state {self.problem.shown(root)!r} is terminal: there is no action to take")
+        return root, legal
+
+    def _legal(self, state: Any) -> Ints:
+        return self.kit.actions[: self.problem.engine.fill_actions(state, self.kit.actions)].copy()
 
     @abstractmethod
     def _search(self, root: Any, legal: Ints, budget: Budget) -> Findings:

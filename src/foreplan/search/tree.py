@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreplan.support.arrays import Ints
-from foreplan.support.compiled import bare_kernel, inlined, inlined_kernel
+from foreplan.support.chains import NONE, Slots, new_slots, rehash
+from foreplan.support.compiled import inlined, inlined_kernel
 from foreplan.support.random import Rng
 
 Records = NDArray[Any]
 
-NONE = -1
 END = 0  # the node for every ending
 _MOST_ITEMS = 2**31 - 1
 
@@ -63,10 +63,12 @@ class Rules(NamedTuple):
     epsilon: float  # of an epsilon-greedy tree policy
     widening: float  # the exponent; 1 for none
     rave: float  # the visits at which RAVE and an edge's own value count the same; 0 for none
+    trusted: float  # the visits at which the best edge's value counts as much as the mean
     best_return: float
     horizon: int  # 0 for none
     reach: int  # the most steps in the tree
     playout_steps: int
+    patience: int  # an edge gets this many playouts before it gets a node
     chance: bool
     fixed: bool  # the tree policy is the default policy
     proves: bool
@@ -81,7 +83,7 @@ class Tree(NamedTuple):
     nodes: Records
     edges: Records
     hints: Records  # one for each edge, if there is a prior or RAVE
-    slots: NDArray[np.int32]  # the heads of the hash table's chains; a power of two of them
+    slots: Slots  # to find a node by its key
     head: Records  # one record
     path: Records  # the steps of the simulation under way
     played: Ints  # its actions, for RAVE
@@ -115,44 +117,19 @@ def new_tree(rules: Rules, megabytes: float, rng: Rng, words: Rng) -> Tree:
 
 def cleared(tree: Tree) -> Tree:
     tree.head[0], tree.nodes[END] = (1, 0, NONE, 0), (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NONE, NONE, 1)
-    return tree._replace(slots=np.full(min(2**12, 1 << len(tree.nodes).bit_length()), NONE, np.int32))
+    return tree._replace(slots=new_slots(2**10))
 
 
 def with_slots(tree: Tree, nodes: int) -> Tree:
-    """With a hash table that suits so many nodes. A smaller one is slower, and still right."""
+    """With a hash table that suits so many nodes."""
     nodes = min(nodes, len(tree.nodes))
-    if nodes <= len(tree.slots):
-        return tree
-    tree = tree._replace(slots=np.full(2 << nodes.bit_length(), NONE, np.int32))
-    rehash(tree)
+    return tree if nodes <= len(tree.slots) else rehashed(tree, nodes)
+
+
+def rehashed(tree: Tree, nodes: int) -> Tree:
+    tree = tree._replace(slots=new_slots(nodes))
+    rehash(tree.nodes, tree.slots, END + 1, int(tree.head["nodes"][0]))
     return tree
-
-
-@bare_kernel
-def rehash(tree: Tree) -> None:
-    for node in range(1, tree.head[0]["nodes"]):
-        if tree.nodes[node]["next"] != node:
-            enlist(tree, node)
-
-
-@inlined
-def _slot(tree: Tree, key: int) -> np.uint64:
-    return (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & np.uint64(len(tree.slots) - 1)  # type: ignore[no-any-return]
-
-
-@inlined
-def enlist(tree: Tree, node: int) -> None:
-    record = node_at(tree, node)
-    slot = _slot(tree, record["key"])
-    record["next"], tree.slots[slot] = tree.slots[slot], node
-
-
-@inlined
-def find(tree: Tree, key: int) -> int:
-    node = np.int64(tree.slots[_slot(tree, key)])
-    while node != NONE and node_at(tree, node)["key"] != key:
-        node = np.int64(node_at(tree, node)["next"])
-    return node  # type: ignore[return-value]
 
 
 @inlined

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import caching, cgutils, types
+from numba.core import caching, cgutils
 from numba.core.errors import NumbaError
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
@@ -24,8 +24,15 @@ literal_unroll = numba.literal_unroll  # to loop over a tuple of mixed types
 CompileError: type[Exception] = NumbaError
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # the usable cores, unless the user set fewer
 
-_INLINED = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-_USERS = {"forceinline": False, "error_model": "python", "boundscheck": True, "_nrt": True}
+types: Any = numba.types
+_INLINED = {"no_cfunc_wrapper": True, "forceinline": True, "error_model": "numpy", "_nrt": False}
+_USERS = {
+    "no_cfunc_wrapper": True,
+    "forceinline": False,
+    "error_model": "python",
+    "boundscheck": True,
+    "_nrt": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -56,7 +63,7 @@ def users_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Numba raises when no folder is writable; each process then compiles for itself.
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):
@@ -65,8 +72,9 @@ def _cached(function: Function, **options: Any) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small step of a kernel's inner loop, compiled into its callers."""
-    return cast(Function, numba.njit(**_INLINED)(function))
+    """Compiled into the kernels that call it. When Python calls it, it is plain Python, for any objects."""
+    register_jitable(**_INLINED)(function)
+    return function
 
 
 def spliced(function: Function) -> Function:
@@ -74,14 +82,8 @@ def spliced(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-def either_way(function: Function) -> Function:
-    """Plain Python when Python calls it, for any objects; compiled into a kernel that calls it."""
-    register_jitable(**_INLINED)(function)
-    return function
-
-
 def entry_to(function: Callable[..., Any]) -> Any:
-    """A kernel that calls an `either_way` function, which returns no array, with a tuple of its arguments.
+    """A kernel that calls an `inlined` function, which returns no array, with a tuple of its arguments.
 
     Only this shell counts references, as it must to let go of a NumPy generator.
     """
@@ -127,7 +129,7 @@ def _declare_method(name: str, owners: dict[type, Any]) -> None:
         key = types.BaseNamedTuple, name
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            method = types.Dispatcher(owners[self.this.instance_class])
+            method: Any = types.Dispatcher(owners[self.this.instance_class])
             return method.get_call_type(self.context, (self.this, *arguments), keywords).as_method()
 
     class Attribute(templates.AttributeTemplate):  # type: ignore[misc]

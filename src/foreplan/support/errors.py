@@ -19,3 +19,7 @@ class Notice(UserWarning):
 
 class TimeLimitError(TimeoutError):
     """The time limit passed before an answer was proven."""
+
+
+class DivergenceError(InputError):
+    """Learned weights grew without bound. The message names the likely cause."""

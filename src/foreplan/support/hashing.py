@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.support.compiled import by_kind, inlined, literal_unroll
+from foreplan.support.compiled import by_kind, inlined_kernel, literal_unroll
 
 _SIMPLE = frozenset({int, float, str, bytes, bool, type(None)})
 
 
-@inlined
+@inlined_kernel
 def mix(key: int, more: int) -> int:
     """A key for the pair, by the finaliser of SplitMix64."""
     word = np.uint64(np.int64(key)) * np.uint64(0xD1342543DE82EF95) + np.uint64(np.int64(more))

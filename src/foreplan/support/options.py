@@ -23,6 +23,6 @@ def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:
 
 
 def check_number(name: str, number: Any, least: float = 0.0) -> float:
-    if not isinstance(number, NUMBER) or not least <= number < 1e300:
+    if not isinstance(number, NUMBER) or not least <= float(number) < 1e300:
         raise InputError(f"{name} must be a number, at least {least:g}, not {number!r}")
     return float(number)

@@ -16,6 +16,10 @@ def pinned(kernel: Any, *arguments: Any) -> Any:
 
 
 def with_pinned(function: Callable[..., Any], calls: dict[Any, tuple[Any, ...]]) -> Callable[..., Any]:
-    """A copy of a Python function, in which each of these kernels is pinned to the arguments given for it."""
-    pins = {kernel.__name__: pinned(kernel, *arguments) for kernel, arguments in calls.items()}
-    return FunctionType(function.__code__, function.__globals__ | pins)
+    """A Python function in a copy of its module, where each of these kernels is pinned to its arguments."""
+    module = function.__globals__
+    names = module | {kernel.__name__: pinned(kernel, *arguments) for kernel, arguments in calls.items()}
+    for name, value in module.items():
+        if isinstance(value, FunctionType) and value.__globals__ is module:
+            names[name] = FunctionType(value.__code__, names)
+    return names[function.__name__]  # type: ignore[no-any-return]

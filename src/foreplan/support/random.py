@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 from numpy.typing import NDArray
 
-from foreplan.support.compiled import inlined
+from foreplan.support.compiled import inlined, inlined_kernel
 from foreplan.support.hashing import mix
 
 Rng = NDArray[np.uint64]
@@ -26,7 +26,7 @@ def words_of(generator: np.random.Generator) -> Rng:
     )
 
 
-@inlined
+@inlined_kernel
 def reseed(words: Rng, seed: int) -> None:
     words[0], words[1], words[2] = mix(seed, 1), mix(seed, 2), mix(seed, 3)
     words[3], words[4] = 1, 0
@@ -41,13 +41,13 @@ def bits(rng: Rng) -> np.uint64:
     return result  # type: ignore[no-any-return]
 
 
-@inlined
+@inlined_kernel
 def uniform(rng: Rng) -> float:
     """From 0 up to, but not, 1."""
     return np.int64(bits(rng) >> np.uint64(11)) * 2.0**-53
 
 
-@inlined
+@inlined_kernel
 def below(rng: Rng, count: int) -> int:
     """One of `range(count)`, for a count under 2**32."""
     return np.int64((bits(rng) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]

@@ -11,6 +11,7 @@ from foreplan.worlds.connect_four import ConnectFour
 from foreplan.worlds.games import Game
 from foreplan.worlds.grids import gridworld
 from foreplan.worlds.mazes import BlockingMaze, DynaMaze, Maze, ShortcutMaze
+from foreplan.worlds.minefield import Minefield
 from foreplan.worlds.river import RiverSwim
 from foreplan.worlds.tabular import TabularEnv
 from foreplan.worlds.tic_tac_toe import TicTacToe
@@ -31,6 +32,7 @@ __all__ = [
     "ConnectFour",
     "DynaMaze",
     "Maze",
+    "Minefield",
     "RiverSwim",
     "ShortcutMaze",
     "TabularEnv",

@@ -112,7 +112,7 @@ class ConnectFourEngine(NamedTuple):
 class ConnectFour(Game):
     """Seven columns of six. Actions are 0 to 6, and `position` takes the columns 1 to 7, as in "4453"."""
 
-    engine, n_actions, longest = ConnectFourEngine(), 7, 42
+    engine, n_actions, longest, patience = ConnectFourEngine(), 7, 42, 8
 
     def start(self) -> State:
         return 0, 0, 0, 0, 0

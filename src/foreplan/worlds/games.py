@@ -20,6 +20,7 @@ class Game:
     engine: Any
     n_actions: int
     longest: int  # moves in a game
+    patience = 1
     deterministic = True
     best_return = 1.0
 
@@ -82,7 +83,7 @@ class Game:
 
 
 def _is_word(number: Any) -> bool:
-    return isinstance(number, int | np.integer) and 0 <= number < 2**63
+    return isinstance(number, int | np.integer) and 0 <= int(number) < 2**63
 
 
 class GameProblem(EngineProblem):
@@ -91,7 +92,7 @@ class GameProblem(EngineProblem):
 
     def __init__(self, game: Game) -> None:
         self.game, self.engine, self.best_return = game, game.engine, game.best_return
-        self.n_actions, self.longest = game.n_actions, game.longest
+        self.n_actions, self.longest, self.patience = game.n_actions, game.longest, game.patience
 
     def start(self, kit: Kit) -> Any:
         return self.game.start()
