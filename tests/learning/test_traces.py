@@ -16,7 +16,7 @@ def test_the_live_list_equals_a_table_of_traces(fading):
         dense *= fading
         dense[dense < 1e-4], dense[row, column] = 0, 1
         expected += 0.1 * (target - expected[row, column]) * dense
-        assert traces.size[0] == np.count_nonzero(dense) <= len(traces.live)
+        assert traces.size[0] == np.count_nonzero(dense) * (traces.fading > 0) <= len(traces.live)
     np.testing.assert_allclose(values, expected, atol=1e-12)
 
 

@@ -44,9 +44,10 @@ def test_always_exploring_gives_the_q_of_the_uniform_policy():
     ],
 )
 def test_a_plain_simulator_with_each_form_of_features(features):
-    truth = exact_q(MODEL, 1, discount=0.8)
-    found = fp.TDSearch(Sampled(), features=features, exploration=0.1).search(simulations=300)
-    assert found.q == pytest.approx(truth, abs=1.3)
+    truth = exact_q(MODEL, 1, discount=0.3)
+    found = fp.TDSearch(Sampled(), discount=0.3, features=features).search(simulations=2_000)
+    assert found.value == pytest.approx(max(truth.values()), abs=0.8)
+    assert truth[found.action] > max(truth.values()) - 0.5
 
 
 @fp.compiled

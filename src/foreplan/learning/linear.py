@@ -11,7 +11,7 @@ from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined, inlined_kernel, with_methods
 
 # A shared feature is visited far more often than a cell of a table, so its step size falls later.
-_SHARED_BOOST, _SHARED_STEP = 5.0, 0.3
+_SHARED_BOOST, _SHARED_STEP = 3.0, 0.3
 # A step whose update needs the same player's next action. There is none if `count` is -1.
 _WAITING = np.dtype([("reward", "f8"), ("discount", "f8"), ("base", "f8"), ("count", "i8"), ("column", "i8")])
 

@@ -21,6 +21,7 @@ from foreplan.support.pinning import pinned
 UNLIMITED = 2**62
 _USUAL_SIMULATIONS = 10_000
 _BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
+_LEAST_SECONDS = 2e-4  # about what a search costs without any simulation
 _NEGLIGIBLE = 1e-3  # a simulation stops where the discount has shrunk rewards to this
 _MOST_STEPS = 1_000_000  # in one simulation
 
@@ -48,7 +49,7 @@ class Budget:
 
     def spend(self, run: Callable[[int], int]) -> None:
         """`run(count)` returns how many simulations it ran: fewer if there is nothing left to find."""
-        batch = 1
+        batch, self.deadline = 1, max(self.deadline, perf_counter() + _LEAST_SECONDS)
         while batch > 0:
             before = perf_counter()
             ran = run(batch)
