@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from foreplan.agents.td_evaluation import TDEvaluation as TDEvaluation
     from foreplan.agents.train import train as train
     from foreplan.api import evaluate as evaluate
+    from foreplan.core.bases import Fourier as Fourier
+    from foreplan.core.bases import OneHot as OneHot
+    from foreplan.core.bases import RadialBasis as RadialBasis
+    from foreplan.core.bases import TileCoding as TileCoding
     from foreplan.core.compiled_simulator import compiled as compiled
+    from foreplan.core.feature_policy import FeaturePolicy as FeaturePolicy
     from foreplan.core.mdp import MDP as MDP
     from foreplan.core.policy import Policy as Policy
     from foreplan.core.policy_steps import StepPolicy as StepPolicy
@@ -116,6 +121,11 @@ else:
         "TDSearch": "search.td_search",
         "Dyna2": "search.dyna2",
         "DivergenceError": "support.errors",
+        "OneHot": "core.bases",
+        "TileCoding": "core.bases",
+        "Fourier": "core.bases",
+        "RadialBasis": "core.bases",
+        "FeaturePolicy": "core.feature_policy",
     }
     __all__ = [*_HOMES, "worlds"]
 
