@@ -231,3 +231,29 @@ def sharing():
 def test_refusals(make, cause):
     with pytest.raises(fp.InputError, match=cause):
         fp.MonteCarloSearch(make()).search(simulations=2)
+
+
+class Levers(gym.Env):
+    """A lever pays its number, and the last is masked."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(3)
+
+    def action_masks(self):
+        return np.array([True, True, False])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action), False, False, {}
+
+
+def test_dyna_2_learns_from_the_steps_of_an_environment_that_is_copied():
+    env = Levers()
+    env.reset(seed=0)
+    agent = fp.Dyna2(env, discount=0.5, features=lambda observation, action: [f"lever {action}"])
+    for action in (0, 1):
+        agent.observe(0, action, env.step(action)[1], 0, terminated=True)
+    assert agent.weights["lever 1"] > agent.weights["lever 0"] == 0
+    assert agent.act((0, {})) == 1

@@ -120,3 +120,23 @@ def test_refusals():
         fp.Expectimax(Listed(), depth=10**6)
     with pytest.raises(fp.InputError, match="width"):
         fp.SparseSampling(Sampled(), width=0)
+
+
+@pytest.mark.parametrize("kind", [fp.Expectimax, fp.SparseSampling])
+@pytest.mark.parametrize("order", [("stay", "go"), ("go", "stay")])
+def test_a_free_loop_does_not_put_off_the_prize(kind, order):
+    class Corridor:
+        deterministic = True
+
+        def start(self):
+            return 0
+
+        def actions(self, place):
+            return order if place < 5 else ()
+
+        def step(self, place, action, rng):
+            return (place, 0) if action == "stay" else (place + 1, int(place == 4))
+
+    for place in range(5):
+        found = kind(Corridor()).search(place, simulations=500)
+        assert (found.action, found.q) == ("go", {"go": 1, "stay": 1})

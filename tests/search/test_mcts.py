@@ -1,5 +1,6 @@
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -255,3 +256,26 @@ def test_refusals(options, message):
 def test_a_terminal_state_is_refused():
     with pytest.raises(fp.InputError, match="terminal"):
         fp.MCTS(FOUR).search(FOUR.position("1212121"))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_old_value_on_a_cycle_does_not_hide_the_best_action(seed):
+    mdp = random_mdp(seed, shift=3)
+    truth = exact_q(mdp, 0, discount=0.99)
+    found = fp.MCTS(mdp, discount=0.99).search(0, simulations=1_000)
+    assert found.q == pytest.approx(truth, rel=0.002)
+
+
+def test_a_policy_need_not_take_the_generator():
+    mdp = random_mdp(1)
+    one, two = (
+        fp.MCTS(mdp, discount=0.5, default_policy=policy).search(0, simulations=50).q
+        for policy in (lambda state: 0, lambda state, rng: 0)
+    )
+    assert one == two
+
+
+def test_simulations_that_go_round_inside_the_tree_count_as_cut():
+    mdp = fp.read_mdp(Path(__file__).parents[2] / "examples/maintenance_model.csv")  # upkeep pays for ever
+    with pytest.warns(fp.Notice, match="cut after 1,000 steps"):
+        fp.MCTS(mdp).search("worn", simulations=500)

@@ -18,7 +18,7 @@ from foreplan.adapters.gymnasium_model import (
     time_limit,
     wrappers_of,
 )
-from foreplan.adapters.gymnasium_steps import UNKNOWN, Copy, Stepper, plain
+from foreplan.adapters.gymnasium_steps import UNKNOWN, Copy, Stepper, mask_in, plain
 from foreplan.adapters.gymnasium_trial import Trial, hidden_state
 from foreplan.core.labels import Labels
 from foreplan.core.mdp import MDP
@@ -226,8 +226,9 @@ class CopiesProblem(Interpreted):
 
     def observed(self, state: Any, kit: Kit) -> Copy:
         observation, info = state if _with_info(self._env, state) else (state, {})
-        mask = self._stepper.legal(None, observation, info) if "action_mask" in info else self._stepper.all
-        return Copy(None, observation, mask)
+        mask = mask_in(observation, info)
+        legal = self._stepper.all if mask is None else self._stepper.allowed(mask, observation)
+        return Copy(None, observation, legal)
 
     def has_changed(self) -> bool:
         return True
@@ -247,6 +248,8 @@ class CopiesProblem(Interpreted):
             return -1
 
     def fork(self, state: Copy) -> Copy:
+        if state.env is None:  # it was only observed, and is never advanced
+            return state
         env = self._snapshot() if state is self._root else Snapshot(state.env, self._dice_in_use)()
         return Copy(env, deepcopy(state.observation), state.legal, state.path)
 

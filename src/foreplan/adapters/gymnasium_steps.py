@@ -50,9 +50,7 @@ class Stepper:
         return np.flatnonzero(mask_flags(mask, len(self.all), observation)).tolist()
 
     def legal(self, env: Any, observation: Any, info: Any) -> list[int]:
-        mask = info.get("action_mask") if info else None
-        if mask is None and type(observation) is dict:
-            mask = observation.get("action_mask")
+        mask = mask_in(observation, info)
         if mask is None and self.asks:
             mask = self._per_part(env.get_wrapper_attr("action_masks")())
         if mask is None:
@@ -81,6 +79,11 @@ class Stepper:
         copy.observation = observation
         copy.legal = [] if terminated or truncated else self.legal(env, observation, info)
         return copy, finite(reward, "a reward"), not copy.legal
+
+
+def mask_in(observation: Any, info: Any) -> Any:
+    mask = info.get("action_mask") if info else None
+    return observation.get("action_mask") if mask is None and type(observation) is dict else mask
 
 
 def _is_discrete(space: Any) -> bool:

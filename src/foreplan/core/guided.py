@@ -1,5 +1,6 @@
 """A problem with a default policy, a prior or a leaf evaluator that is written in Python."""
 
+import inspect
 from bisect import bisect
 from collections.abc import Callable, Mapping
 from itertools import accumulate
@@ -81,10 +82,20 @@ class Guided:
 def _as_policy(policy: Any) -> Callable[[Any, np.random.Generator], Any] | None:
     if isinstance(policy, str) and policy == "uniform":
         return None
-    if callable(policy):
+    if callable(policy) and _takes_rng(policy):
         return policy  # type: ignore[no-any-return]
     rule = _as_function(policy, "probabilities", "policy")
     return lambda state, _: rule(state)
+
+
+def _takes_rng(policy: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(policy).bind("state", "rng")
+    except TypeError:
+        return False
+    except ValueError:  # a built-in that does not say
+        pass
+    return True
 
 
 def _as_function(given: Any, method: str, what: str) -> Callable[[Any], Any]:

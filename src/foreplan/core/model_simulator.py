@@ -129,7 +129,8 @@ class ModelProblem(EngineProblem):
         starts = np.flatnonzero(np.diff(self._world.starts, prepend=0))
         if len(starts) > 1:
             raise InputError(
-                f"the model has no single start; give the state to search from, such as {mdp.states[starts[0]]!r}"
+                "the model has no single start; give the state to search from, "
+                f"such as {mdp.states[starts[0]]!r}"
             )
         return int(starts[0])
 

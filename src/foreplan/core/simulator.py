@@ -20,8 +20,9 @@ class Simulator(Protocol):
     """These three methods make a simulator. `check_simulator` tests one.
 
     It may also have `player(state)`, 0 or 1, for two players; `outcomes(state, action)`, which lists
-    (probability, next_state, reward) or those and `done`; `key(state)`; `playout(state, rng)`; `prior(state)`;
-    `value(state)`; `features(state, action)`; and the attributes `discount`, `deterministic` and `best_return`.
+    (probability, next_state, reward) or those and `done`; `key(state)`; `playout(state, rng)`;
+    `prior(state)`; `value(state)`; `features(state, action)`; and the attributes `discount`, `deterministic`
+    and `best_return`.
     """
 
     def start(self) -> Any:
@@ -170,7 +171,7 @@ class Problem(ABC):
         return generator, words_of(generator)
 
     def guided(self, policy: Any = None, prior: Any = None, evaluator: Any = None) -> "Problem":
-        """The same problem with another default policy, prior or leaf evaluator, given in the user's terms."""
+        """The same problem with another default policy, prior or leaf evaluator, in the user's terms."""
         if policy is None and prior is None and evaluator is None:
             return self
         from foreplan.core.guided import Guided
@@ -179,7 +180,7 @@ class Problem(ABC):
 
 
 class Interpreted(Problem):
-    """A problem that is its own engine, in Python. A subclass adds `fork`, `advance`, `state_key` and `legal`."""
+    """Its own engine, in Python. A subclass adds `fork`, `advance`, `state_key` and `legal`."""
 
     def __init__(self) -> None:
         self.engine = self
@@ -231,7 +232,8 @@ def weights_of(given: Any, labels: list[Any], what: str) -> list[float]:
         ]
     except (TypeError, ValueError, IndexError):
         raise InputError(
-            f"{what} must give {{action: weight}}, or an array with a weight for each numbered action, not {given!r}"
+            f"{what} must give {{action: weight}}, or an array with a weight for each numbered action, "
+            f"not {given!r}"
         ) from None
     if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
         raise InputError(f"{what} gave {given!r}; the weights of {labels} must be 0 or more, and not all 0")

@@ -34,7 +34,7 @@ class Traces(NamedTuple):
 
 @inlined
 def spread_error(traces: Traces, values: Floats, active: Any, column: int, error: float) -> None:
-    """The TD(lambda) update: move the active features' weights by the error, and earlier ones by their traces.
+    """TD(lambda): move the active features' weights by the error, and earlier ones by their traces.
 
     Each weight moves with the step size of its own latest visit. `active` has the methods of `_Cell`.
     """

@@ -18,6 +18,7 @@ BACK_UP, PLAY_OUT, LOCATE, EXPAND = -1, -2, -3, -4
 
 _PRIOR_WEIGHT = 2.0  # of PUCT's margin, against that of UCT
 _SEEDS = 2**31
+_TURN = 32  # one visit in so many goes to the edges in turn
 
 
 @inlined_kernel
@@ -60,6 +61,10 @@ def _by_policy(tree: Tree, node: Any, depth: int) -> int:
         share = (4.0 if depth == 0 else 0.25) * min(1.0, 4 / count)
         if rules.fixed or edge_at(tree, rarest)["visits"] ** 2 < share * node["weight"]:
             return rarest
+        # On a graph, other paths change what an edge leads to. Without a turn, its old value would stand.
+        turn = np.int64(node["weight"])
+        if rules.transposes and turn % _TURN == _TURN - 1:
+            return first + turn // _TURN % count  # type: ignore[return-value]
     if len(tree.hints):
         return _highest_with_hints(tree, node)
     return _highest(tree, first, count, 1.0, node["spread"])
@@ -178,6 +183,8 @@ def _enter(tree: Tree, depth: int, after: int) -> int:
     node, last = node_at(tree, after), depth + 1 == tree.rules.reach
     if node["count"] == NONE:
         return PLAY_OUT if last else EXPAND
+    if last and node["open"] > 0:  # it went round cycles, and never left the tree
+        tree.head[0]["cuts"] += 1
     return BACK_UP if last or node["open"] == 0 else after
 
 

@@ -20,7 +20,7 @@ from foreplan.support.watch import Watch
 
 
 class Dyna2(TDSearch):
-    """Acts on the sum of two memories, both learned by Sarsa(lambda). Its other options are those of `TDSearch`.
+    """Acts on the sum of two memories, both learned by Sarsa(lambda). Other options are as in `TDSearch`.
 
     The long-term one is over `features`, and learns from real steps: those of `train`, and those told to
     `observe`. `weights` starts it off. The short-term one learns from search how the present differs from
@@ -157,9 +157,9 @@ class Dyna2(TDSearch):
         time_limit: float | None = None,
         progress: bool | None = None,
     ) -> History:
-        """Play episodes of the simulator as real ones, with a search before each step; in a game, for both sides.
+        """Play episodes of the simulator as real ones, searching before each step; in a game, for both sides.
 
-        With no simulations it is plain Sarsa, exploring by the long-term memory. Returns are the first player's.
+        With no simulations it is plain Sarsa on the long-term memory. Returns are the first player's.
         """
         check_whole("episodes", episodes, 0)
         check_whole("simulations", simulations, 0)

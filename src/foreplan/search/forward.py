@@ -21,6 +21,7 @@ _MOST_DEPTH = 10_000
 _USUAL_STEPS = 200_000
 _MOST_COMPILED_STEPS, _MOST_PLAIN_STEPS = 100_000_000, 2_000_000  # for a depth without a budget
 _LONGEST_LINE = 42
+_TIE = 1e-13  # values that differ by this share differ by rounding
 
 
 class _ForwardSearch(Searcher):
@@ -100,6 +101,7 @@ class _Deepening:
         self.side, self.salt = owner.problem.engine.side(root), int(below(owner.kit.rng, 2**31))
         self.memo, self.filled, self.growing_took = np.zeros(FEWEST_ENTRIES, ENTRY), 0, 0.0
         self.reached, self.finished, self.answer = 0, False, np.zeros(0, MOVE)
+        self.lead = np.zeros(len(legal), np.int64)  # for how many depths in a row each action has been a best
         owner._held[0] = 0 if owner._in_kernel and isinstance(root, tuple) else root
         owner._moves["visits"][: len(legal)] = 0
         self._begin(owner._deepest if owner.depth and not owner._budgeted else 1)
@@ -121,6 +123,8 @@ class _Deepening:
             left, self.filled = left - taken, self.filled + filled
             if owner._frames[0]["at"] == len(self.legal):
                 self.answer, self.reached = owner._moves[: len(self.legal)].copy(), self.plan.depth
+                values = self.side * self.answer["value"]
+                self.lead = (self.lead + 1) * (values >= values.max() - _TIE * abs(values.max()))
                 settled = self.answer["exact"].all() or self._unbeatable(self.answer).any()
                 self.finished = bool(settled) or self.reached == owner._deepest
                 if not self.finished:
@@ -152,7 +156,8 @@ class _Deepening:
             moves, tried = latest.copy(), owner._frames[0]["at"]
             moves["value"][tried:], moves["exact"][tried:], moves["follow"][tried:] = np.nan, False, 0
         values = self.side * moves["value"]
-        order = np.lexsort((-values, ~self._unbeatable(moves)))
+        # Of equal actions, the one that gets there soonest: a free loop is worth as much, but never arrives.
+        order = np.lexsort((-values, -self.lead, ~self._unbeatable(moves)))
         sampled = self.plan.width and not owner.problem.deterministic
         proven = no_proofs(self.legal) if sampled else moves["exact"][order]
         best = moves[order[0]]

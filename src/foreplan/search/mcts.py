@@ -80,7 +80,7 @@ _compiled = entry_to(_simulate)
 
 
 class MCTS(Searcher):
-    """Monte-Carlo tree search, for one player or two. Its values converge to Q*, without a bound on the error.
+    """Monte-Carlo tree search, for one player or two. Its values converge to Q*, with no bound on the error.
 
     - `tree_policy` is "uct", "epsilon-greedy", or a fixed policy, whose Q the tree then estimates.
     - `exploration` is UCT's constant, as a share of the range of a state's values, or else epsilon.

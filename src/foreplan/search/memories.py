@@ -1,4 +1,4 @@
-"""The memories of TD search and Dyna-2: weights over features, or over a table of the pairs that were tried."""
+"""The memories of TD search and Dyna-2: weights over features, or over a table of the pairs tried."""
 
 from typing import Any, NamedTuple
 

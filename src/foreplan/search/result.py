@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SearchResult:
-    """Every legal action, the chosen one first. Values are those of the player to move, in the user's units."""
+    """Every legal action, the chosen one first. Values are the mover's, in the user's units."""
 
     actions: list[Any]
     visits: Ints

@@ -32,7 +32,7 @@ def known_node(tree: Tree, key: int) -> int:
 
 @bare_kernel
 def plant_root(tree: Tree, key: int, known: int, side: int, legal: Ints, priors: Floats) -> bool:
-    """A root with an edge for every legal action, which takes over from `known`. Returns whether there was room.
+    """A root with an edge for every legal action, which takes over from `known`. False if there is no room.
 
     It is never the node that a simulation comes back to, which may lack actions, or follow a fixed policy.
     """
@@ -72,7 +72,7 @@ def _copy_edge(source: Tree, origin: Any, target: Tree, place: Any) -> None:
 
 
 def pruned(tree: Tree, known: int, share: float, most_edges: float) -> tuple[Tree, int]:
-    """Keep only the top of what lies below `known`, in at most `share` of the room. Returns its new number too."""
+    """Keep the top of what lies below `known`, in `share` of the room or less. Also gives its new number."""
     edges = int(min(share * len(tree.edges), most_edges))
     nodes = min(int(share * len(tree.nodes)), edges) + 2
     small = tree._replace(
@@ -91,7 +91,7 @@ def pruned(tree: Tree, known: int, share: float, most_edges: float) -> tuple[Tre
 
 @bare_kernel
 def copy_below(old: Tree, top: int, new: Tree) -> bool:
-    """Breadth first, while there is room. An edge whose child is left behind keeps its value. It spoils `old`."""
+    """Breadth first, while there is room. An edge that loses its child keeps its value. It spoils `old`."""
     if _moved(old, top, new) == NONE:
         return False
     at = 1
@@ -156,7 +156,7 @@ def favourite(edges: Records, best_return: float) -> int:
 
 @bare_kernel
 def trace_line(tree: Tree, action: int, line: NDArray[np.int64]) -> int:
-    """Write the main line that starts with `action`, through the likeliest outcomes, and return its length."""
+    """Write the main line that starts with `action`, through the likeliest outcomes; return its length."""
     at, length = tree.head[0]["root"], 0
     while at != NONE and node_at(tree, at)["count"] > 0 and length < len(line):
         node = node_at(tree, at)

@@ -148,7 +148,7 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
 def run_episodes(
     engine: Engine, root: Any, kit: Kit, coder: Coder, mind: Mind, legal: Ints, visits: Ints, count: int
 ) -> tuple[int, float, int]:
-    """Count each one's first action in `visits`. Returns how many were cut, and the last's return and steps."""
+    """Count first actions in `visits`. Returns how many were cut, and the last's return and steps."""
     cuts, total, steps = 0, 0.0, 0
     for _ in range(count):
         first, total, steps, cut = _episode(engine, forked(root, engine, kit.scratch), kit, coder, mind)

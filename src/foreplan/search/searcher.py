@@ -62,7 +62,7 @@ class Budget:
 
 
 class Findings(NamedTuple):
-    """In the engine's terms: the actions are numbers, the chosen one first, and the values are the mover's."""
+    """In the engine's terms: actions are numbers, the chosen one first, and values are the mover's."""
 
     actions: Ints
     visits: Ints
@@ -145,14 +145,14 @@ class Searcher(ABC):
             and cut > simulations / 2
         ):
             warnings.warn(
-                f"Most simulations were cut after {self._reach():,} steps, so the values leave out what comes "
-                "later. Give a discount below 1, or a horizon.",
+                f"Most simulations were cut after {self._reach():,} steps, so the values may be far off, "
+                "or have no limit. Give a discount below 1, or a horizon.",
                 Notice,
                 stacklevel=4,
             )
 
     def _compile(self, kernel: Any, *arguments: Any) -> Any:
-        """For a compiled problem, a function of (engine, root, kit, *arguments), made now and not on the clock."""
+        """For a compiled problem, a function of (engine, root, kit, *arguments), made off the clock."""
         example = self.problem.start(self.problem.kit(0))
         self.problem.engine.fill_actions(example, self.kit.actions)
         self.problem.engine.side(example)

@@ -151,15 +151,15 @@ class TDSearch(Searcher):
         if not (np.abs(values) < 1e200).all():
             self.forget()
             raise DivergenceError(
-                "the weights diverged; the likely cause is a step_size that is too large for this trace_decay, "
-                "or features of very different sizes"
+                "the weights diverged; the likely cause is a step_size that is too large for this "
+                "trace_decay, or features of very different sizes"
             )
         if mind.learner.kind == TABLE and mind.base.kind == ABSENT:
             values[mind.tries[: len(legal)] == 0] = np.nan
         return values
 
     def _main_line(self, root: Any, action: int, budget: Budget) -> list[int]:
-        """Greedy, along one draw of the outcomes. Under a time budget it is as long as 3% more time allows."""
+        """Greedy, along one draw of the outcomes. Under a time budget it takes at most 3% more time."""
         engine, line = self.problem.engine, [action]
         state, allowance = engine.fork(root), 0.03 * (budget.deadline - budget.started)
         while len(line) < min(_LONGEST_LINE, self._mind.habits.reach) and budget.seconds_left > -allowance:

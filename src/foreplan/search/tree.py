@@ -1,7 +1,7 @@
 """The search tree as flat arrays. With transpositions it is a graph, and may have cycles.
 
-A node is a state, and owns a block of edges, one for each action. Where there is chance, such an edge leads to
-a chance node, whose edges are the outcomes that were drawn.
+A node is a state, and owns a block of edges, one for each action. Where there is chance, such an edge leads
+to a chance node, whose edges are the outcomes that were drawn.
 """
 
 from typing import Any, NamedTuple
@@ -144,7 +144,7 @@ def edge_at(tree: Tree, edge: Any) -> Any:
 
 @inlined
 def add_node(tree: Tree, key: int) -> int:
-    """A node that is not expanded, or NONE if there is no room. Until it is enlisted, it is its own `next`."""
+    """A node that is not expanded, or NONE if there is no room. Until enlisted, it is its own `next`."""
     node: int = tree.head[0]["nodes"]
     if node == len(tree.nodes):
         return NONE

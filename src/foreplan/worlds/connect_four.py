@@ -11,7 +11,7 @@ from foreplan.support.compiled import inlined
 from foreplan.support.random import Rng, bits
 from foreplan.worlds.games import Game
 
-# The mover's stones, all stones, the cells that would give the mover four and the other four, and the moves made.
+# The mover's stones, all stones, the mover's winning cells, the other's, and the moves made.
 State = tuple[int, int, int, int, int]
 
 _BOTTOM = sum(1 << 7 * column for column in range(7))

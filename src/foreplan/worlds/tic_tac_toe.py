@@ -30,6 +30,16 @@ class TicTacToeEngine(NamedTuple):
                     count += 1
         return count
 
+    def fill_sensible(self, state: State, out: Ints) -> int:
+        """Take a win, or else block one."""
+        count, mover = self.fill_actions(state, out), int(self.side(state) < 0)
+        for player in (mover, 1 - mover):
+            for at in range(count):
+                if _WON[(state[player] | 1 << out[at]) & 511]:
+                    out[0] = out[at]
+                    return 1
+        return count
+
     def advance(self, state: State, action: int, dice: Rng) -> tuple[State, float, bool]:
         first, second = state
         first, second = (
