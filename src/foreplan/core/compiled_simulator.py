@@ -242,7 +242,7 @@ class CompiledProblem(Problem):
 
     def _check_types(self) -> None:
         """A start of whole numbers would round the fractions that come later."""
-        advance: Any = self.engine.advance.__func__  # type: ignore[attr-defined]
+        advance: Any = self.engine.advance.__func__
         for signature in getattr(advance, "nopython_signatures", ()):  # none with NUMBA_DISABLE_JIT
             given, returned = signature.args[1], signature.return_type[0]
             if signature.args[0] == advance.typeof_pyval(self.engine) and given != returned:

@@ -39,7 +39,7 @@ def select(tree: Tree, at: int, depth: int, forced: int) -> int:
     step["node"], step["edge"], step["action"] = at, chosen, edge["action"]
     if tree.rules.chance:
         _set_dice(tree, edge, step)
-    return np.int64(edge["action"])  # type: ignore[no-any-return]
+    return np.int64(edge["action"])  # type: ignore[return-value]
 
 
 @inlined
@@ -54,7 +54,7 @@ def _by_action(tree: Tree, node: Any, action: int) -> int:
 def _by_policy(tree: Tree, node: Any, depth: int) -> int:
     rules, first, count = tree.rules, np.int64(node["first"]), np.int64(node["open"])
     if rules.epsilon > 0 and uniform(tree.rng) < rules.epsilon:
-        return first + below(tree.rng, count)  # type: ignore[arg-type,return-value]
+        return first + below(tree.rng, count)  # type: ignore[arg-type,no-any-return]
     if rules.insists:
         # A rare large reward lies outside any range seen so far. Visits that grow as a square root find it.
         rarest = _highest(tree, first, count, 0.0, 1.0)
