@@ -17,6 +17,16 @@ _ID = re.compile(r"([\w-]+/)*[\w-]+-v\d+")
 _INSTALL = 'reading a Minari data set needs an extra: pip install "foreplan[minari]"'
 
 
+class _Steps(dict[str, NDArray[Any]]):
+    """The columns of a data set."""
+
+
+def measured_columns(source: Any) -> list[str]:
+    """The columns in which `as_log` put observations that are measurements, if it did."""
+    first = source[0] if isinstance(source, list) and source else source
+    return [name for name in first if name.startswith("state_")] if isinstance(first, _Steps) else []
+
+
 def as_log(source: Any) -> Any:
     """The columns of a Minari data set, given as an object, a folder or an id; also within a list."""
     if isinstance(source, list | tuple):
@@ -81,20 +91,31 @@ def _columns(dataset: Any) -> Columns:
     if not episodes:
         raise InputError(f"{dataset.id}: the data set has no steps")
     observations, actions, rewards, done = zip(*episodes, strict=True)
+    if actions[0].dtype.kind == "f":
+        raise InputError(
+            f"{dataset.id}: the actions hold a Box space, which is not discrete. Put the steps in a table, and "
+            "discretise the actions: round each to the nearest of a few levels"
+        )
     episode = np.repeat(np.arange(len(episodes)), list(map(len, rewards)))
     states = _labels(observations)
     before = np.arange(len(episode)) + episode  # each episode has one more observation than steps
-    return {
-        "episode": episode,
-        "state": states[before],
-        "action": _labels(actions),
-        "reward": np.concatenate(rewards, dtype=np.float64),
-        "next_state": states[before + 1],
-        "done": np.concatenate(done).astype(np.bool_),
-    }
+    if states.dtype.kind == "f":
+        seen = {f"state_{at}": column for at, column in enumerate(states.T)}
+    else:
+        seen = {"state": states}
+    return _Steps(
+        {
+            "episode": episode,
+            **{name: column[before] for name, column in seen.items()},
+            "action": _labels(actions),
+            "reward": np.concatenate(rewards, dtype=np.float64),
+            **{f"next_{name}": column[before + 1] for name, column in seen.items()},
+            "done": np.concatenate(done).astype(np.bool_),
+        }
+    )
 
 
-def _parts(values: Any, space: Any, what: str) -> NDArray[np.int64]:
+def _parts(values: Any, space: Any, what: str) -> NDArray[Any]:
     """One episode's values, as a column for a `Discrete` space and otherwise with a column for each part."""
     from gymnasium import spaces
 
@@ -106,16 +127,18 @@ def _parts(values: Any, space: Any, what: str) -> NDArray[np.int64]:
     whole = isinstance(space, spaces.Box) and np.dtype(space.dtype).kind in "biu" and len(space.shape) < 2
     if whole or isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
         return np.asarray(values, np.int64).reshape(len(values), -1)
+    if isinstance(space, spaces.Box) and len(space.shape) < 2:
+        return np.asarray(values, np.float64).reshape(len(values), -1)
     raise InputError(
         f"{what} hold a {type(space).__name__} space, which is not discrete. Put the steps in a table "
         "with a column for each number, and cut those with --bins (bins= in Python)"
     )
 
 
-def _labels(episodes: Sequence[NDArray[np.int64]]) -> NDArray[Any]:
-    """Integers, or flat tuples of them."""
+def _labels(episodes: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Integers, or flat tuples of them. Measurements stay as they are."""
     values = np.concatenate(episodes)
-    if values.ndim == 1:
+    if values.ndim == 1 or values.dtype.kind == "f":
         return values
     distinct, codes = np.unique(values, axis=0, return_inverse=True)
     return np.fromiter(map(tuple, distinct.tolist()), object, len(distinct))[codes.reshape(-1)]

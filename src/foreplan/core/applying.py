@@ -53,9 +53,9 @@ class Applied:
 def apply_policy(
     policy: Policy, source: Any, state: Any, encoding: str | None, sheet: str | int | None
 ) -> Applied:
-    coding = _renamed(policy.coding, column_names(state))
+    coding = renamed(policy.coding, column_names(state))
     with open_table(source, expected=coding.columns, encoding=encoding, sheet=sheet) as table:
-        codes, states = coding.states(_parts(table, coding))
+        codes, states = coding.states(read_parts(table, coding))
         places = np.append(policy.states.find_all(states), -1)[codes]
         steps = _steps(table, policy.horizon) if isinstance(policy, StepPolicy) else np.zeros_like(places)
         choices, chances = np.full(len(places), -1), np.full(len(places), np.nan)
@@ -66,13 +66,20 @@ def apply_policy(
             mixed |= bool((rule.weights < 1).any())
         if (choices < 0).any():
             warnings.warn(_unseen_words(table, choices < 0, codes, states), Notice, stacklevel=3)
-        given, filled = table.as_given()
+        return beside(table, source, policy.actions, choices, chances if mixed else None)
+
+
+def beside(
+    table: Table, source: Any, labels: Labels, choices: Ints, chances: Floats | None = None
+) -> Applied:
+    """The table with an action for each filled row: a position in `labels`, or -1."""
+    given, filled = table.as_given()
     at = np.where(filled, filled.cumsum() - 1, -1)  # a frame keeps its blank rows
-    choices, chances = np.append(choices, -1)[at], np.append(chances, np.nan)[at]
-    actions = np.fromiter([*policy.actions, None], object)[choices]
+    choices = np.append(choices, -1)[at]
+    actions = np.fromiter([*labels, None], object)[choices]
     answers: Columns = {"action": actions}
-    if mixed:
-        answers["probability"] = np.where(choices < 0, None, chances)  # type: ignore[call-overload]
+    if chances is not None:
+        answers["probability"] = np.where(choices < 0, None, np.append(chances, 0)[at])  # type: ignore[call-overload]
     answers["unseen"] = choices < 0
     added = {_free_name(name, given): column for name, column in answers.items()}
     pandas = sys.modules.get("pandas")
@@ -80,7 +87,7 @@ def apply_policy(
     return Applied(given, added, actions.tolist(), choices < 0, frame)
 
 
-def _renamed(coding: Coding | None, names: list[str]) -> Coding:
+def renamed(coding: Coding | None, names: list[str]) -> Coding:
     if not names:
         return coding or PLAIN
     if coding is None or coding == PLAIN:  # its labels may be tuples all the same
@@ -90,7 +97,7 @@ def _renamed(coding: Coding | None, names: list[str]) -> Coding:
     return Coding(tuple(names), coding.edges)
 
 
-def _parts(table: Table, coding: Coding) -> list[Part]:
+def read_parts(table: Table, coding: Coding) -> list[Part]:
     parts = []
     for name, edges in zip(coding.columns, coding.edges, strict=True):
         column = _state_column(table, coding, name)

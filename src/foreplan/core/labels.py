@@ -4,6 +4,8 @@ import os
 import re
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
+from datetime import date, datetime
+from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from typing import Any, overload
@@ -17,6 +19,11 @@ from foreplan.support.textfiles import label_text as label_text
 
 Label = Hashable
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_PARSERS: dict[str, Any] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+}
 
 
 def quoted(label: Label) -> str:
@@ -151,3 +158,22 @@ def save_table(columns: Columns, path: str | os.PathLike[str], *labels: Labels) 
         if names.array.dtype == object:
             _ = names.texts
     write_table(columns, path)
+
+
+def label_to_json(label: Any) -> Any:
+    """A label of any other type is kept as its text, by which it is still found."""
+    if isinstance(label, tuple):
+        return list(map(label_to_json, label))
+    if isinstance(label, date | Decimal):
+        kind = (
+            "decimal" if isinstance(label, Decimal) else "datetime" if isinstance(label, datetime) else "date"
+        )
+        return {kind: str(label)}
+    return label if label is None or isinstance(label, str | int | float) else label_text(label)
+
+
+def label_from_json(label: Any) -> Any:
+    if isinstance(label, dict):
+        ((kind, text),) = label.items()
+        return _PARSERS[kind](text)
+    return tuple(map(label_from_json, label)) if isinstance(label, list) else label

@@ -17,6 +17,7 @@ from foreplan.core.steps import (
     read_steps,
     require_column,
 )
+from foreplan.support.archives import is_archive
 from foreplan.support.arrays import Flags, Ints
 from foreplan.support.errors import Notice
 from foreplan.support.tables import Table, open_table
@@ -85,12 +86,17 @@ def read_policy(
     probability: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
-) -> Policy:
+) -> Any:
     """Read a policy from a table with the columns state, action and, unless it is deterministic, probability.
 
     With a column `step` it is a `StepPolicy`, and `state_columns` restores what `apply` needs. Other
-    columns are ignored, and a row with an empty action marks a terminal state.
+    columns are ignored, and a row with an empty action marks a terminal state. A `.npz` file gives the
+    `FeaturePolicy` that was saved in it.
     """
+    if is_archive(source):
+        from foreplan.core.feature_files import load_policy
+
+        return load_policy(source)
     with open_policy(source, state, action, probability, encoding, sheet) as given:
         return given.checked()
 

@@ -39,14 +39,13 @@ class Log:
 
 def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | None = None) -> Log:
     """`earlier` is left as it is, and decides the bins."""
-    expected = header_names(options.named | {"state": None, "next_state": None})
-    expected += [*options.state, *options.next_state, *filter(None, [options.time])]
+    expected = expected_names(options)
     shape = earlier.shape if earlier else None
     notes = list(earlier.notes) if earlier else []
     names: list[str] = []
     tables: list[Batch | Cells] = []
     formats = earlier.time_formats if earlier else []
-    sources = _sources(source)
+    sources = named_sources(source)
     for name, one in sources:
         with open_table(one, expected=expected, encoding=options.encoding, sheet=options.sheet) as table:
             table.name = name or table.name
@@ -56,7 +55,7 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
                 cuts = list(earlier.coding.edges) if earlier else match_bins(bins, log.state)
             if shape is None:
                 shape = log.shape
-                notes += _first_notes(table, log, options) + misreadings(table, log)
+                notes += first_notes(table, log, options) + misreadings(table, log)
             shape.check(log.shape, table.name)
             steps = None if any(cuts) else log.as_steps()
             with_heads = bool(earlier or tables)
@@ -80,7 +79,7 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
         times, formats = settle_times(options.time, [cells.readings for cells in unread], formats)
         order = np.argsort([column.min() for column in times], kind="stable").tolist()
         names = [names[at] for at in order]
-        pieces = [*_by_time([unread[at].rows(coding, times[at]) for at in order], options, notes)]
+        pieces = [*by_time([unread[at].rows(coding, times[at]) for at in order], options, notes)]
     del tables, unread
     record = earlier.record if earlier else None
     for name, piece in zip(names, pieces, strict=False):
@@ -93,7 +92,12 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
     )
 
 
-def _sources(source: Any) -> list[tuple[str, Any]]:
+def expected_names(options: Options) -> list[str]:
+    usual = header_names(options.named | {"state": None, "next_state": None})
+    return [*usual, *options.state, *options.next_state, *filter(None, [options.time])]
+
+
+def named_sources(source: Any) -> list[tuple[str, Any]]:
     """Each table, and a name for it if it has none of its own."""
     if not isinstance(source, list | tuple | Iterator):
         return [("", source)]
@@ -111,7 +115,7 @@ def _sources(source: Any) -> list[tuple[str, Any]]:
     return named
 
 
-def _first_notes(table: Table, log: LogColumns, options: Options) -> list[str]:
+def first_notes(table: Table, log: LogColumns, options: Options) -> list[str]:
     if log.next_state and options.last_row:
         raise InputError(
             f"{table.name}: {option('last_row')} is for logs without next states; "
@@ -150,7 +154,7 @@ def _edges(cuts: list[Any], tables: list[Cells]) -> Iterator[Edges | None]:
             yield cut
 
 
-def _by_time(tables: list[Rows], options: Options, notes: list[str]) -> list[Rows]:
+def by_time(tables: list[Rows], options: Options, notes: list[str]) -> list[Rows]:
     """Tables that cover the same period are one log, unless an episode would be in two places at once."""
     spans = [(rows.times.min(), rows.times.max()) for rows in tables if rows.times is not None]
     if options.carry_on is False or all(one[1] <= other[0] for one, other in pairwise(spans)):

@@ -10,7 +10,7 @@ from foreplan.support.arrays import Flags, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.tables import option
 
-_MOSTLY = 0.8  # of the episodes must follow on; a few may have lost a row
+MOSTLY = 0.8  # of the episodes must follow on; a few may have lost a row
 
 
 def join(
@@ -60,7 +60,7 @@ def join(
         again = [episode for episode in old.early if episode in head_of]
         carry_on, why = _carries_on(old, new, groups, old_starts, before, after, again)
         if why and (len(before.names) or again):
-            notes.append(_told(carry_on, why, named="" not in head_of))
+            notes.append(carry_on_note(carry_on, why, named="" not in head_of))
     waiting = take(old.tails, (partners < 0) & carry_on)
     if carry_on:
         starts -= np.bincount(after.states[after.groups >= 0], minlength=len(states))
@@ -91,7 +91,7 @@ def _carries_on(
         return False, "the time goes back"
     successors = groups.successors[before.groups]
     if (successors >= 0).all():
-        follows = bool((successors == after.states).mean() >= _MOSTLY)
+        follows = bool((successors == after.states).mean() >= MOSTLY)
         why = "they go on from the states where they stopped" if follows else "the states do not follow on"
         return follows, "" if unfinished == {""} else why
     if unfinished == {""}:
@@ -126,7 +126,7 @@ def _evidence(groups: Groups, starts: Ints, before: Ends, after: Ends) -> float:
     return float(np.log(as_step / as_start).sum())
 
 
-def _told(carry_on: bool, why: str, *, named: bool) -> str:
+def carry_on_note(carry_on: bool, why: str, *, named: bool) -> str:
     if named:
         taken = "the same episodes, carrying on" if carry_on else "new episodes"
         what = f"Episode names that come again in a later table are taken as {taken}"

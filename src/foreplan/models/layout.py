@@ -86,14 +86,15 @@ class LogColumns:
         )
 
 
-def find_log_columns(table: Table, options: Options) -> LogColumns:
+def find_log_columns(table: Table, options: Options, *, paid: bool = True) -> LogColumns:
+    """Unless `paid`, no column is read for the rewards, and they are 0."""
     named = options.named
     state, after = _claim(table, "state", options.state), _claim(table, "next_state", options.next_state)
     time = None if options.time is None else table.require("time", options.time)
     claim_named(table, named)
     state = state or [table.require("state", aliases=ALIASES["state"])]
     action = require_column(table, named, "action")
-    reward, minimise = find_payment(table, named)
+    reward, minimise = find_payment(table, named) if paid else (Column("reward", "'0'"), False)
     done, episode = find_column(table, named, "done"), find_column(table, named, "episode")
     return LogColumns(
         state, after or _next_columns(table, state), action, reward, done, episode, time, minimise

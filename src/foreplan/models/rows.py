@@ -110,26 +110,23 @@ def pool(tables: Sequence[Rows]) -> Rows:
             return None
         return np.concatenate([new[old] for new, old in zip(codes, columns, strict=False)] or columns)
 
-    states, sources, successors = recoded("states", "sources", "successors")
+    if len(tables[0].states):
+        states, sources, successors = recoded("states", "sources", "successors")
+    else:  # measurements have no labels, and share their numbering
+        states, sources, successors = tables[0].states, joined("sources"), joined("successors")
     (actions, choices), (names, episodes) = recoded("actions", "choices"), recoded("names", "episodes")
     rewards, done, times = map(joined, ("rewards", "done", "times"))
     return Rows(states, actions, names, sources, choices, successors, rewards, done, episodes, times)
 
 
-def record_rows(rows: Rows, terminal: Sequence[Any] = (), *, among: int = 0) -> tuple[Record, Ends]:
-    """The record of some rows, and the first row of each episode name.
-
-    If they are `among` more rows, no more of them are kept than the trail of all those has room for.
-    """
-    length = len(rows.sources)
+def link(rows: Rows, terminal: Sequence[Any] = ()) -> tuple[Ints, Flags, Ints, Flags]:
+    """The order of events; and in it, which rows start an episode, their next states or -1, and `done`."""
     keys = [key for key in (rows.times, rows.episodes) if key is not None]
-    order = np.lexsort(keys) if keys else np.arange(length)
-    sources, choices, done = rows.sources[order], rows.choices[order], rows.done[order]
-    episodes = np.zeros(length, np.int8) if rows.episodes is None else rows.episodes[order]
-    times = np.broadcast_to(0.0, length) if rows.times is None else rows.times[order]
-    renamed = np.append(True, episodes[1:] != episodes[:-1])
-    acts = choices >= 0
-    opens = renamed.copy()
+    order = np.lexsort(keys) if keys else np.arange(len(rows.sources))
+    sources, acts, done = rows.sources[order], rows.choices[order] >= 0, rows.done[order]
+    opens = np.arange(len(order)) == 0
+    if rows.episodes is not None:
+        opens[1:] = np.diff(rows.episodes[order]) != 0
     if rows.successors is None:
         done |= np.isin(sources, rows.states.find_all(terminal))
         # A final state is kept with its episode even if the step before it is marked done.
@@ -140,6 +137,21 @@ def record_rows(rows: Rows, terminal: Sequence[Any] = (), *, among: int = 0) -> 
     else:
         successors = rows.successors[order]
         opens[1:] |= done[:-1] if rows.episodes is not None else done[:-1] | (sources[1:] != successors[:-1])
+    return order, opens, successors, done
+
+
+def record_rows(rows: Rows, terminal: Sequence[Any] = (), *, among: int = 0) -> tuple[Record, Ends]:
+    """The record of some rows, and the first row of each episode name.
+
+    If they are `among` more rows, no more of them are kept than the trail of all those has room for.
+    """
+    length = len(rows.sources)
+    order, opens, successors, done = link(rows, terminal)
+    sources, choices = rows.sources[order], rows.choices[order]
+    episodes = np.zeros(length, np.int8) if rows.episodes is None else rows.episodes[order]
+    times = np.broadcast_to(0.0, length) if rows.times is None else rows.times[order]
+    renamed = np.append(True, episodes[1:] != episodes[:-1])
+    acts = choices >= 0
     groups = np.where(acts, acts.cumsum() - 1, -1)
     names = np.array(list(rows.names), object)
 

@@ -7,8 +7,6 @@ and the labels. The others are the rows of the record's sheets, each in the colu
 import json
 import os
 from dataclasses import asdict, replace
-from datetime import date, datetime
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ import duckdb
 import numpy as np
 
 from foreplan.core.coding import Coding
-from foreplan.core.labels import Labels, label_text
+from foreplan.core.labels import Labels, label_from_json, label_to_json
 from foreplan.models.batches import Log
 from foreplan.models.layout import Options, Shape
 from foreplan.models.record import Ends, Groups, Kept, Record
@@ -28,11 +26,6 @@ FORMAT, VERSION = "foreplan model", 1
 _SHEETS: dict[str, Any] = {"groups": Groups, "kept": Kept, "tails": Ends}
 _TYPES: dict[str, Any] = {"done": np.bool_, "starts": np.bool_, "names": object}
 _TYPES |= dict.fromkeys(["sums", "deviations", "rewards", "times"], np.float64)
-_PARSERS: dict[str, Any] = {
-    "datetime": datetime.fromisoformat,
-    "date": date.fromisoformat,
-    "decimal": Decimal,
-}
 
 
 def save_log(log: Log, path: str | os.PathLike[str]) -> None:
@@ -42,13 +35,13 @@ def save_log(log: Log, path: str | os.PathLike[str]) -> None:
     about = {
         "format": FORMAT,
         "version": VERSION,
-        "options": asdict(replace(log.options, terminal=terminal and list(map(_to_json, terminal)))),
+        "options": asdict(replace(log.options, terminal=terminal and list(map(label_to_json, terminal)))),
         "shape": asdict(log.shape),
         "coding": log.coding.to_text(),
         "time_formats": log.time_formats,
         "notes": log.notes,
-        "states": list(map(_to_json, record.states)),
-        "actions": list(map(_to_json, record.actions)),
+        "states": list(map(label_to_json, record.states)),
+        "actions": list(map(label_to_json, record.actions)),
         "starts": record.starts.tolist(),
         "early": record.early,
         "last": record.last,
@@ -123,8 +116,8 @@ def _sheet(database: duckdb.DuckDBPyConnection, rows: str, name: str) -> Any:
 def _log(about: dict[str, Any], groups: Groups, kept: Kept, tails: Ends) -> Log:
     options = Options(**about["options"])
     record = Record(
-        Labels(list(map(_from_json, about["states"])), "state"),
-        Labels(list(map(_from_json, about["actions"])), "action"),
+        Labels(list(map(label_from_json, about["states"])), "state"),
+        Labels(list(map(label_from_json, about["actions"])), "action"),
         groups,
         np.array(about["starts"], np.int64),
         kept,
@@ -142,29 +135,10 @@ def _log(about: dict[str, Any], groups: Groups, kept: Kept, tails: Ends) -> Log:
     if len(record.starts) != n_states or any(((at < 0) | (at >= limit)).any() for at, limit in limits):
         raise ValueError("a position out of range")
     return Log(
-        replace(options, terminal=options.terminal and list(map(_from_json, options.terminal))),
+        replace(options, terminal=options.terminal and list(map(label_from_json, options.terminal))),
         Shape(**about["shape"]),
         Coding.from_text(about["coding"]),
         record,
         about["time_formats"],
         about["notes"],
     )
-
-
-def _to_json(label: Any) -> Any:
-    """A label of any other type is kept as its text, by which it is still found."""
-    if isinstance(label, tuple):
-        return list(map(_to_json, label))
-    if isinstance(label, date | Decimal):
-        kind = (
-            "decimal" if isinstance(label, Decimal) else "datetime" if isinstance(label, datetime) else "date"
-        )
-        return {kind: str(label)}
-    return label if label is None or isinstance(label, str | int | float) else label_text(label)
-
-
-def _from_json(label: Any) -> Any:
-    if isinstance(label, dict):
-        ((kind, text),) = label.items()
-        return _PARSERS[kind](text)
-    return tuple(map(_from_json, label)) if isinstance(label, list) else label
