@@ -14,9 +14,13 @@ if TYPE_CHECKING:
     from foreplan.agents.explorer import Explorer as Explorer
     from foreplan.agents.exploring import Optimism as Optimism
     from foreplan.agents.exploring import PosteriorSampling as PosteriorSampling
+    from foreplan.agents.linear_sarsa import LinearSarsa as LinearSarsa
+    from foreplan.agents.linear_sarsa import LinearTD as LinearTD
     from foreplan.agents.monte_carlo import MonteCarloControl as MonteCarloControl
     from foreplan.agents.monte_carlo import MonteCarloEvaluation as MonteCarloEvaluation
     from foreplan.agents.q_learning import QLearning as QLearning
+    from foreplan.agents.rehearsing import LinearQLearning as LinearQLearning
+    from foreplan.agents.rehearsing import Replay as Replay
     from foreplan.agents.sarsa import Sarsa as Sarsa
     from foreplan.agents.storage import load_agent as load_agent
     from foreplan.agents.sweeping import PrioritizedSweeping as PrioritizedSweeping
@@ -43,6 +47,9 @@ if TYPE_CHECKING:
     from foreplan.models.counts import CountModel as CountModel
     from foreplan.models.counts import learn as learn
     from foreplan.models.counts import load_model as load_model
+    from foreplan.models.expectation import LinearModel as LinearModel
+    from foreplan.models.gaussian import GaussianModel as GaussianModel
+    from foreplan.models.regressor import RegressorModel as RegressorModel
     from foreplan.search.checks import SimulatorReport as SimulatorReport
     from foreplan.search.checks import check_simulator as check_simulator
     from foreplan.search.dyna2 import Dyna2 as Dyna2
@@ -126,6 +133,13 @@ else:
         "Fourier": "core.bases",
         "RadialBasis": "core.bases",
         "FeaturePolicy": "core.feature_policy",
+        "Replay": "agents.rehearsing",
+        "LinearQLearning": "agents.rehearsing",
+        "LinearSarsa": "agents.linear_sarsa",
+        "LinearTD": "agents.linear_sarsa",
+        "LinearModel": "models.expectation",
+        "GaussianModel": "models.gaussian",
+        "RegressorModel": "models.regressor",
     }
     __all__ = [*_HOMES, "worlds"]
 
