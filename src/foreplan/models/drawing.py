@@ -28,7 +28,8 @@ def _two_normals(dice: Rng) -> tuple[float, float]:
     """Marsaglia's polar method."""
     while True:
         x, y = 2 * uniform(dice) - 1, 2 * uniform(dice) - 1
-        if 0 < (square := x * x + y * y) < 1:
+        square = x * x + y * y
+        if 0 < square < 1:
             stretch = math.sqrt(-2 * math.log(square) / square)
             return x * stretch, y * stretch
 
