@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreplan.core.bases import as_states
 from foreplan.core.engines import EngineProblem, engine
 from foreplan.core.simulator import Interpreted, Kit, Problem
 from foreplan.models.ending_rule import EndingRule
@@ -21,6 +20,7 @@ from foreplan.support.hashing import key_of
 from foreplan.support.random import Rng, below, uniform
 
 LOW, HIGH, FLOOR, CEILING = range(4)  # rows of `fence`: how far the model is trusted, and what can exist
+_ROOM = 0.15  # of the fence's width, kept free around the state that is searched
 
 
 @inlined
@@ -131,7 +131,11 @@ class _ModelProblem(Problem):
         self._take(model.drawing())
 
     def _take(self, drawing: Drawing) -> None:
-        self._drawing = drawing
+        """With a fence of its own, which `root` moves."""
+        self._source, chance = drawing, drawing.chance._replace(fence=drawing.chance.fence.copy())
+        self._drawing = drawing._replace(chance=chance)
+        if drawing.engine is not None:
+            self.engine = drawing.engine._replace(chance=chance)
 
     def measured(self) -> tuple[Floats, Floats, Floats]:
         """Bounds, which may be infinite, and states, to fit features to."""
@@ -150,14 +154,20 @@ class _ModelProblem(Problem):
         return self._padded(starts[below(kit.dice, len(starts))])
 
     def root(self, state: Any, kit: Kit) -> Floats:
-        if (drawing := self._model.drawing()) is not self._drawing:
+        if (drawing := self._model.drawing()) is not self._source:
             if self._model.actions != self._actions or drawing.room != self._drawing.room:
                 raise InputError("the model's actions or features have changed; make a new searcher")
             self._take(drawing)
             self._changed = True
         if state is None and np.ptp(drawing.starts, axis=0).any():
             raise InputError("episodes start in many states; give the one to search from")
-        return self._padded(drawing.starts[0] if state is None else as_states([state], self._size)[0])
+        state = drawing.starts[0] if state is None else self._model.checked(state)[0]
+        # The real world may be at the fence or beyond. With no room there, every action would look alike.
+        fence, own = self._drawing.chance.fence, drawing.chance.fence
+        room = _ROOM * (own[HIGH] - own[LOW])
+        fence[LOW], fence[HIGH] = np.minimum(own[LOW], state - room), np.maximum(own[HIGH], state + room)
+        fence[FLOOR], fence[CEILING] = np.minimum(own[FLOOR], state), np.maximum(own[CEILING], state)
+        return self._padded(state)
 
     def has_changed(self) -> bool:
         changed, self._changed = self._changed, False
@@ -174,8 +184,7 @@ class _ModelProblem(Problem):
 
 
 class CompiledModel(_ModelProblem, EngineProblem):
-    def _take(self, drawing: Drawing) -> None:
-        self._drawing, self.engine = drawing, drawing.engine
+    """For a mean that is linear in the state and built-in features."""
 
 
 class InterpretedModel(_ModelProblem, Interpreted):

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from foreplan.core.bases import Basis, OneHot
 from foreplan.core.transitions import Transitions
+from foreplan.models.fitted import FittedModel, Prediction, next_known, rows_by_action
 from foreplan.models.fixed_point import LinearValues, best_values, values_of
 from foreplan.models.held_out import HeldOut, scored
 from foreplan.models.least_squares import Design, LeastSquares, dense
-from foreplan.models.measured import MeasuredModel, Prediction, next_known, rows_by_action
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 
@@ -46,7 +46,7 @@ class Expectations:
         return np.ravel(self.after[self.rows[choice]].T @ shares)
 
 
-class LinearModel(MeasuredModel[Expectations]):
+class LinearModel(FittedModel[Expectations]):
     """For each action, the expected next features, reward and ending are linear in the features.
 
     The default features are a constant and the state, or one-hot ones for a discrete space. With those it is the
@@ -66,7 +66,7 @@ class LinearModel(MeasuredModel[Expectations]):
 
     def features_of(self, state: Any) -> Floats:
         """The vector that `next_features` is the expectation of."""
-        return dense(self._fitted().design.matrix(self._question(state, self.actions[0])[0]))[0]  # type: ignore[no-any-return]
+        return dense(self._fitted().design.matrix(self.checked(state)))[0]  # type: ignore[no-any-return]
 
     def predict(self, state: Any, action: Any) -> Prediction:
         (states, choice), fit = self._question(state, action), self._fitted()

@@ -7,8 +7,8 @@ import numpy as np
 from foreplan.core.bases import Basis
 from foreplan.core.transitions import Transitions
 from foreplan.models.drawing import Chance, GaussianEngine, NoEncoder
+from foreplan.models.fitted import next_known, rows_by_action
 from foreplan.models.least_squares import MOST_ENTRIES, Design, LeastSquares, dense
-from foreplan.models.measured import next_known, rows_by_action
 from foreplan.models.sampled import SampledModel, outcomes, scaled_errors
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError

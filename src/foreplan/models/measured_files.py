@@ -12,8 +12,8 @@ import numpy as np
 from foreplan.core.labels import Labels
 from foreplan.core.transitions import Transitions
 from foreplan.models.expectation import LinearModel
+from foreplan.models.fitted import FittedModel, next_known
 from foreplan.models.gaussian import GaussianModel
-from foreplan.models.measured import MeasuredModel, next_known
 from foreplan.support.errors import InputError
 from foreplan.support.output import atomic_write
 
@@ -22,7 +22,7 @@ _KINDS: dict[str, Any] = {"linear": LinearModel, "gaussian": GaussianModel}
 _ARRAYS = ("states", "choices", "rewards", "next_states", "terminated", "episodes")
 
 
-def save_measured(model: MeasuredModel[Any], path: str | os.PathLike[str]) -> None:
+def save_measured(model: FittedModel[Any], path: str | os.PathLike[str]) -> None:
     if model.kind not in _KINDS:
         raise InputError("your own regressor cannot be stored without pickle; keep the log, and fit again")
     if Path(path).suffix.lower() != ".npz":

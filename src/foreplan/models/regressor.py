@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from foreplan.core.transitions import Transitions
 from foreplan.models.drawing import Chance
+from foreplan.models.fitted import next_known, rows_by_action
 from foreplan.models.least_squares import standard_units
-from foreplan.models.measured import next_known, rows_by_action
 from foreplan.models.sampled import SampledModel, outcomes, scaled_errors
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError

@@ -11,9 +11,9 @@ from foreplan.core.simulator import Problem
 from foreplan.core.transitions import Transitions
 from foreplan.models.drawing import Chance, CompiledModel, Drawing, GaussianEngine, InterpretedModel
 from foreplan.models.ending_rule import chances, fit_endings
+from foreplan.models.fitted import FittedModel, Prediction, next_known, rows_by_action
 from foreplan.models.held_out import HeldOut, scored
 from foreplan.models.least_squares import standard_units
-from foreplan.models.measured import MeasuredModel, Prediction, next_known, rows_by_action
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.options import check_number
 
@@ -42,7 +42,7 @@ class SampledFit:
     drawing: Drawing
 
 
-class SampledModel(MeasuredModel[SampledFit]):
+class SampledModel(FittedModel[SampledFit]):
     """Every searcher takes it as it is, and every agent acts in its `env()`.
 
     A simulation may leave the range of the data by `reach` times that range. A step beyond is held there and
