@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from foreplan import worlds as worlds
     from foreplan.advice.estimate import Estimate as Estimate
+    from foreplan.advice.measured import MeasuredAdvice as MeasuredAdvice
+    from foreplan.advice.measured import MeasuredEstimate as MeasuredEstimate
     from foreplan.advice.plan import Advice as Advice
     from foreplan.advice.plan import plan as plan
     from foreplan.agents.agent import Agent as Agent
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from foreplan.agents.explorer import Explorer as Explorer
     from foreplan.agents.exploring import Optimism as Optimism
     from foreplan.agents.exploring import PosteriorSampling as PosteriorSampling
+    from foreplan.agents.linear_dyna import LinearDyna as LinearDyna
     from foreplan.agents.linear_sarsa import LinearSarsa as LinearSarsa
     from foreplan.agents.linear_sarsa import LinearTD as LinearTD
     from foreplan.agents.monte_carlo import MonteCarloControl as MonteCarloControl
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     from foreplan.models.counts import load_model as load_model
     from foreplan.models.expectation import LinearModel as LinearModel
     from foreplan.models.gaussian import GaussianModel as GaussianModel
+    from foreplan.models.measured import MeasuredModel as MeasuredModel
     from foreplan.models.regressor import RegressorModel as RegressorModel
     from foreplan.search.checks import SimulatorReport as SimulatorReport
     from foreplan.search.checks import check_simulator as check_simulator
@@ -140,6 +144,10 @@ else:
         "LinearModel": "models.expectation",
         "GaussianModel": "models.gaussian",
         "RegressorModel": "models.regressor",
+        "LinearDyna": "agents.linear_dyna",
+        "MeasuredModel": "models.measured",
+        "MeasuredAdvice": "advice.measured",
+        "MeasuredEstimate": "advice.measured",
     }
     __all__ = [*_HOMES, "worlds"]
 

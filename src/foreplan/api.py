@@ -9,13 +9,17 @@ from foreplan.support.errors import InputError
 
 if TYPE_CHECKING:
     from foreplan.advice.estimate import Estimate
+    from foreplan.advice.measured import MeasuredEstimate
     from foreplan.models.counts import CountModel
+    from foreplan.models.measured import MeasuredModel
 
 
 @overload
 def evaluate(model: MDP, policy: Any, **options: Any) -> Solution: ...
 @overload
 def evaluate(model: "CountModel", policy: Any, **options: Any) -> "Estimate": ...
+@overload
+def evaluate(model: "MeasuredModel", policy: Any, **options: Any) -> "MeasuredEstimate": ...
 def evaluate(model: Any, policy: Any, **options: Any) -> Any:
     """What a given policy earns: exactly in an `MDP`, or as an interval in a model learned from a log.
 
@@ -24,9 +28,10 @@ def evaluate(model: Any, policy: Any, **options: Any) -> Any:
 
     An `MDP` takes the options of `solve` and returns a `Solution`. A learned model takes `discount`,
     `confidence=0.9`, `seed=0` and `progress`, and returns an `Estimate`, which is honest only if the policy
-    was not chosen from the same log.
+    was not chosen from the same log. Among measurements, the policy is a function of the state or a
+    `FeaturePolicy`.
     """
-    if not hasattr(model, "tally"):
+    if not (hasattr(model, "tally") or hasattr(model, "measures")):
         return solve.evaluate(model, policy, **options)
     from foreplan.advice.estimate import estimate
 
@@ -36,4 +41,8 @@ def evaluate(model: Any, policy: Any, **options: Any) -> Any:
             f"a learned model is evaluated with a discount, and takes no {unknown[0]}; "
             "for the exact values of its counts, give model.mdp"
         )
+    if hasattr(model, "measures"):
+        from foreplan.advice.measured import estimate_measured
+
+        return estimate_measured(model, policy, **(defaults | options))
     return estimate(model, policy, **(defaults | options))

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -22,6 +22,10 @@ from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
 from foreplan.support.watch import Watch
+
+if TYPE_CHECKING:
+    from foreplan.advice.measured import MeasuredAdvice
+    from foreplan.models.measured import MeasuredModel
 
 METHODS = ("cautious", "bayesian", "counted")
 
@@ -45,8 +49,12 @@ class Advice(Estimate):
         return Trials({name: column[:count] for name, column in self._trials.items()})
 
 
-def plan(
-    model: CountModel,
+@overload
+def plan(model: CountModel, *, discount: float, **options: Any) -> Advice: ...
+@overload
+def plan(model: "MeasuredModel", *, discount: float, **options: Any) -> "MeasuredAdvice": ...
+def plan(  # type: ignore[misc]
+    model: Any,
     *,
     discount: float,
     method: str = "cautious",
@@ -54,19 +62,34 @@ def plan(
     seed: int = 0,
     forbid: Any = None,
     progress: bool | None = None,
-) -> Advice:
+) -> Any:
     """A policy among the actions that the log shows in each state, with intervals for what it will earn.
 
     "cautious" leaves the habit only as far as the evidence carries. "bayesian" is best in the posterior
     mean of the model, whatever the habit. "counted" takes the frequencies as exact, and chases noise.
     `forbid` is an action, several, {state: actions}, a table, or a function of state and action.
+
+    Among measurements, it takes only actions that the log shows near each state. The intervals are None
+    where the log cannot support them, and `refusal` says why.
     """
-    if not isinstance(model, CountModel):
+    if not (isinstance(model, CountModel) or hasattr(model, "measures")):
         raise InputError(
             f"plan takes what learn(log) returns, not {type(model).__name__}; for a known model, use solve"
         )
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    if not isinstance(model, CountModel):
+        from foreplan.advice.measured import plan_measured
+
+        return plan_measured(
+            model,
+            discount=discount,
+            cautious=method == "cautious",
+            confidence=confidence,
+            seed=seed,
+            forbid=forbid,
+            progress=progress,
+        )
     check_options(discount, confidence, seed)
     model = copy(model)  # `update` changes the user's in place
     mdp, allowed = model.mdp, allowed_pairs(model.mdp, forbid)

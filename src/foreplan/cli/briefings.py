@@ -32,19 +32,19 @@ def _briefing(result: "fp.Advice | fp.Estimate", title: str, name: str, *details
     failure = [] if result.check.passed else ["The model failed its check.", *map(str, result.check.findings)]
     source = f"from {counted(result.model.n_rows, 'row')} with {size(mdp)}"
     return paragraphs(
-        _wrapped(failure),
+        wrapped(failure),
         [f"{title} at discount {result.discount:.15g}, {source}"],
-        _wrapped([result.verdict]),
+        wrapped([result.verdict]),
         _intervals(result, name),
         *details,
         [
             *terminal_states(mdp, result.model.unknown),
-            *_wrapped(note for note in result.notes if note not in failure),
+            *wrapped(note for note in result.notes if note not in failure),
         ],
     )
 
 
-def _wrapped(sentences: Iterable[str]) -> list[str]:
+def wrapped(sentences: Iterable[str]) -> list[str]:
     breaks: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
     return [line for text in sentences for line in textwrap.wrap(printable(text), _WIDTH, **breaks)]
 

@@ -10,7 +10,7 @@ import foreplan as fp
 from foreplan.cli import options
 from foreplan.cli.files import Files, check_outputs, write
 from foreplan.cli.groups import given, refuse
-from foreplan.cli.logs import column_names, forbidden, is_saved_model, load_log
+from foreplan.cli.logs import as_policy_reads, column_names, forbidden, is_saved_model, load_log
 from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, Reading
 from foreplan.cli.sources import kind_of, load_mdp
 from foreplan.support.errors import InputError, Notice
@@ -42,7 +42,13 @@ def plan(
         int, Option(metavar="N", help="Name the N pairs where more data would help most.")
     ] = 3,
     save_model: Annotated[
-        Path | None, Option(metavar="FILE", help="Save what was learned as .parquet, to add logs to later.")
+        Path | None,
+        Option(
+            "--save-model",
+            "--save",
+            metavar="FILE",
+            help="Save what was learned, to add logs to later: as .parquet, or .npz for measurements.",
+        ),
     ] = None,
     output: options.Output = None,
     as_json: options.Json = False,
@@ -52,17 +58,31 @@ def plan(
     from foreplan.support.options import check_whole
 
     check_whole("--try-next", try_next, 0)
-    if save_model is not None and save_model.suffix.lower() != ".parquet":
-        raise InputError(f"--save-model {save_model}: end the name in .parquet")
-    check_outputs({"--output": output}, inputs=logs)
+    if save_model is not None and save_model.suffix.lower() not in (".parquet", ".npz"):
+        raise InputError(f"--save-model {save_model}: end the name in .parquet, or .npz for measurements")
+    check_outputs({"--output": output}, inputs=logs, archives=True)
     # A saved model may be replaced by its own update.
     kept = [name for name in logs if not is_saved_model(name)]
-    check_outputs({"--output": output, "--save-model": save_model}, inputs=[*kept, *(forbid or [])])
+    check_outputs(
+        {"--output": output, "--save-model": save_model}, inputs=[*kept, *(forbid or [])], archives=True
+    )
     model = load_log(logs, reading, log_reading)
-    choices = given(confidence=confidence, seed=seed, forbid=forbidden(model.mdp, forbid))
+    counts = isinstance(model, fp.CountModel)
+    if save_model is not None and save_model.suffix.lower() != (suffix := ".parquet" if counts else ".npz"):
+        raise InputError(f"--save-model {save_model}: for this log, end the name in {suffix}")
+    check_outputs({"--output": output}, inputs=[], archives=not counts)
+    choices = given(
+        confidence=confidence, seed=seed, forbid=forbidden(model.mdp, forbid) if counts else forbid
+    )
     advice = fp.plan(model, discount=discount, method=method, progress=True, **choices)
-    gather = advice.try_next(try_next).columns() if try_next else {}
-    text = (records if as_json else briefings).of_advice(advice, gather)
+    if counts:
+        gather = advice.try_next(try_next).columns() if try_next else {}
+        text = (records if as_json else briefings).of_advice(advice, gather)
+    else:
+        text = _of_measured(advice, "Advice", as_json)
+        text += "\n\n--output FILE.npz keeps the policy, for foreplan apply." * (
+            not as_json and ".npz" not in str(output)
+        )
     if output is not None:
         advice.save(output)
     if save_model is not None:  # last, so that a run that failed can be repeated without counting twice
@@ -71,7 +91,9 @@ def plan(
 
 
 def apply(
-    policy: Annotated[str, Argument(metavar="POLICY", help="A table that plan or solve wrote.")],
+    policy: Annotated[
+        str, Argument(metavar="POLICY", help="A table or .npz file that plan, solve or train wrote.")
+    ],
     cases: Annotated[str, Argument(metavar="CASES", help="A table with one row for each case to decide.")],
     *,
     state: options.StateColumns = None,
@@ -126,7 +148,10 @@ def evaluate(
     sources: Annotated[list[str], Argument(metavar="MODEL|LOG...", help="As for solve, or as for plan.")],
     *,
     policy: Annotated[
-        str, Option(metavar="TABLE", help='A table of state, action and probability, or "uniform".')
+        str,
+        Option(
+            metavar="TABLE", help='A table of state, action and probability, a .npz policy, or "uniform".'
+        ),
     ],
     goal: Goal,
     confidence: options.Confidence = None,
@@ -141,7 +166,7 @@ def evaluate(
     from foreplan.cli import briefings, records, summaries
 
     first = sources[0]
-    is_log = len(sources) > 1 or log_reading.episode is not None
+    is_log = len(sources) > 1 or log_reading.episode is not None or policy.lower().endswith(".npz")
     kind = "log" if is_log else kind_of(first, reading, model_reading)
     if kind == "model":
         way_out = "; if it is a log, name its episodes with --episode"
@@ -165,12 +190,23 @@ def evaluate(
     if kind == "unsure":
         warnings.warn(f"{first} has no probabilities, so it is read as a log{way_out}.", Notice, stacklevel=1)
     followed = _followed(policy, policy_reading)
-    coding = None if policy == "uniform" else fp.read_policy(policy, **_policy_options(policy_reading)).coding
-    model = load_log(sources, reading, log_reading, coding)
+    read = None if policy == "uniform" else fp.read_policy(policy, **_policy_options(policy_reading))
+    if isinstance(read, fp.FeaturePolicy) and not is_saved_model(first):
+        reading, log_reading = as_policy_reads(read, reading, log_reading)
+    model = load_log(sources, reading, log_reading, getattr(read, "coding", None))
     choices = given(confidence=confidence, seed=files.seed)
     estimate = fp.evaluate(model, followed, discount=goal.discount, progress=True, **choices)
     write(estimate.columns, files.output)
-    print((records if as_json else briefings).of_estimate(estimate), flush=True)
+    if isinstance(model, fp.CountModel):
+        print((records if as_json else briefings).of_estimate(estimate), flush=True)
+    else:
+        print(_of_measured(estimate, "The given policy", as_json), flush=True)
+
+
+def _of_measured(result: Any, title: str, as_json: bool) -> str:
+    from foreplan.cli import measured
+
+    return measured.record(result) if as_json else measured.briefing(result, title)
 
 
 def _check(goal: Goal, files: Files, inputs: list[str], method: str = "auto") -> None:

@@ -55,7 +55,9 @@ class Files:
         write(lambda: solution.sample(**{"episodes": _USUAL_EPISODES} | self.sampling).columns(), self.sample)
 
 
-def check_outputs(outputs: Mapping[str, Path | None], *, inputs: Sequence[str | None]) -> None:
+def check_outputs(
+    outputs: Mapping[str, Path | None], *, inputs: Sequence[str | None], archives: bool = False
+) -> None:
     """Refuse, before any work is done, a file that cannot be written, is an input, or is named twice."""
     taken: dict[Path, str] = {}
     for flag, path in outputs.items():
@@ -63,7 +65,7 @@ def check_outputs(outputs: Mapping[str, Path | None], *, inputs: Sequence[str | 
             continue
         from foreplan.support.output import check_output
 
-        path = check_output(path)
+        path = check_output(path, table=not (archives and path.suffix.lower() == ".npz"))
         for source in (Path(name).expanduser() for name in inputs if name is not None):
             if path.exists() and source.exists() and path.samefile(source):
                 raise InputError(f"{flag} {path} would overwrite the input {source}; choose another name")

@@ -1,6 +1,7 @@
 """Turn the LOG arguments into a learned model, and `--forbid` into rules for it."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def load_log(
     names: list[str], reading: Reading, log_reading: LogReading, coding: "Coding | None" = None
-) -> "fp.CountModel":
+) -> Any:
     """The model of the logs; or, if the first is a saved model, that one updated with the rest.
 
     A policy's `coding` gives the columns and bins that the user did not, so that the states agree.
@@ -23,6 +24,11 @@ def load_log(
     options = given(**vars(reading), **vars(log_reading))
     for role in {"state", "next_state"} & options.keys():
         options[role] = column_names(options[role])
+    if "measured" in options:
+        refuse(
+            {"measured": options.get("continuous") is False or None}, "and --no-continuous disagree; give one"
+        )
+        options["continuous"] = column_names(options.pop("measured"))
     if log_reading.bins:
         options["bins"] = _bins(log_reading.bins)
     first, *rest = names
@@ -42,13 +48,28 @@ def load_log(
     }
     refuse(options, f"cannot be changed: the saved model {first} is read as it was learned")
     model = fp.load_model(first)
+    if not hasattr(model, "assumptions"):
+        raise InputError(f"{first} is a {type(model).__name__}, which is for search; give the log itself")
     return model.update(rest, **files) if rest else model
+
+
+def as_policy_reads(
+    policy: "fp.FeaturePolicy", reading: Reading, log_reading: LogReading
+) -> tuple[Reading, LogReading]:
+    """The options with the policy's columns and measurements, where the user named none."""
+    labels = policy.measures.to_json() if policy.measures else dict.fromkeys(policy.names)
+    cells = {name: '"' + name.replace('"', '""') + '"' for name in labels}
+    if reading.state is None:
+        reading = replace(reading, state=list(cells.values()))
+        log_reading = replace(log_reading, measured=[cells[name] for name in labels if not labels[name]])
+    return reading, replace(log_reading, continuous=True)
 
 
 def is_saved_model(name: str) -> bool:
     from foreplan.models.storage import is_saved_model
+    from foreplan.support.archives import is_archive
 
-    return is_saved_model(name)
+    return is_archive(name) or is_saved_model(name)
 
 
 def column_names(repeated: list[str]) -> str | list[str]:

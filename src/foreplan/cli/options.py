@@ -60,6 +60,19 @@ class LogReading:
     carry_on: Annotated[
         bool | None, Option(help="Whether an episode's name in a later table continues that episode.")
     ] = None
+    continuous: Annotated[
+        bool | None,
+        Option(help="Whether the states are measurements or labels; the log shows it unless given."),
+    ] = None
+    measured: Annotated[list[str] | None, _column("measurements, if the state also has numbered labels")] = (
+        None
+    )
+    model: Annotated[
+        Literal["neighbours", "gaussian", "linear"] | None, Option(help="For measurements: what to fit.")
+    ] = None
+    features: Annotated[
+        str | None, Option(metavar="NAME", help="For a gaussian or linear model: tiles, fourier or radial.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Where `foreplan search` starts from."""
 
+import csv
 import re
 import sys
 from typing import Any
@@ -35,6 +36,8 @@ def state_of(game: Any, position: str | None, label: str | None, seed: int) -> A
             raise InputError(
                 "--state is for models and your own simulators; give a game's moves as --position"
             )
+        if hasattr(game, "transitions") and hasattr(game, "as_problem"):
+            return _measurements(game, label)
         return game.states[game.states.index(label)] if isinstance(game, fp.MDP) else literal(label)
     if position is None:
         return _played(problem_of(game), "", seed) if _is_open_spiel(game) else None
@@ -43,6 +46,19 @@ def state_of(game: Any, position: str | None, label: str | None, seed: int) -> A
     return (
         _in_open_spiel(game, position) if _is_open_spiel(game) else _played(problem_of(game), position, seed)
     )
+
+
+def _measurements(model: Any, text: str) -> Any:
+    """From a cell for each column, as in 0.1,0.2."""
+    cells = next(csv.reader([text.strip().strip("()[]")], skipinitialspace=True), [])
+    cells = model.measures.vector(cells) if hasattr(model, "measures") else cells
+    try:
+        state = [float(cell) for cell in cells]
+    except ValueError:
+        state = []
+    if len(state) != len(names := model.transitions.names):
+        raise InputError(f'--state "{text}" must give a number for each of {", ".join(names)}, as in 0.1,0.2')
+    return state
 
 
 def _in_open_spiel(game: Any, text: str) -> Any:

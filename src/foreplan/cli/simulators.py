@@ -47,7 +47,8 @@ def load_simulator(name: str, reading: Reading, model_reading: ModelReading) -> 
         if not is_saved_model(name):
             return load_source(name, reading, model_reading)
         refuse(of_tables | vars(model_reading), f"does not apply to {name}, which is a saved model")
-        return fp.load_model(name).mdp
+        model = fp.load_model(name)
+        return model.mdp if isinstance(model, fp.CountModel) else model
     elif ours is not None and ours in fp.worlds.GAMES:
         game = make_with(ours, fp.worlds.GAMES[ours], keywords)
     elif ours is not None or _is_environment(name):

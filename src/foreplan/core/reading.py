@@ -9,7 +9,6 @@ from foreplan.core.build import from_outcomes, some_states, terminal_flags
 from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.normalise import Origin
-from foreplan.core.policy import Policy
 from foreplan.core.policy_table import open_policy
 from foreplan.core.steps import (
     find_step_columns,

@@ -1,7 +1,7 @@
 """Read one or several tables of a log, and add them to what is known."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -37,8 +37,15 @@ class Log:
     notes: list[str] = field(default_factory=list)  # what was assumed in reading it
 
 
-def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | None = None) -> Log:
-    """`earlier` is left as it is, and decides the bins."""
+def read_log(
+    source: Any,
+    options: Options,
+    *,
+    bins: Any = None,
+    earlier: Log | None = None,
+    vet: Callable[[Table, LogColumns], None] | None = None,
+) -> Log:
+    """`earlier` is left as it is, and decides the bins. `vet` sees the first table, and may raise."""
     expected = expected_names(options)
     shape = earlier.shape if earlier else None
     notes = list(earlier.notes) if earlier else []
@@ -51,6 +58,8 @@ def read_log(source: Any, options: Options, *, bins: Any = None, earlier: Log | 
             table.name = name or table.name
             log = find_log_columns(table, options)
             if not tables:
+                if vet is not None:
+                    vet(table, log)
                 columns = tuple(column.name for column in log.state)
                 cuts = list(earlier.coding.edges) if earlier else match_bins(bins, log.state)
             if shape is None:

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +17,17 @@ from foreplan.core.steps import Steps
 from foreplan.models.batches import Log, read_log
 from foreplan.models.endings import find_endings
 from foreplan.models.layout import Options, Shape
+from foreplan.models.measured_log import MeasurementsFound, expect_labels
 from foreplan.models.record import take
 from foreplan.models.rows import Rows, record_rows
 from foreplan.models.storage import load_log, save_log
 from foreplan.models.tally import Tally, make_tally
 from foreplan.models.trail import Trail, make_trail
+from foreplan.support.archives import archive_kind, is_archive
 from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.output import to_frame
+from foreplan.support.tables import option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,11 +119,11 @@ def learn(
     *,
     state: str | Sequence[str] | None = None,
     action: str | None = None,
-    reward: str | None = None,
+    reward: str | Callable[[Any, Any], float] | None = None,
     next_state: str | Sequence[str] | None = None,
     episode: str | None = None,
     done: str | None = None,
-    cost: str | None = None,
+    cost: str | Callable[[Any, Any], float] | None = None,
     time: str | None = None,
     bins: Mapping[str, int | Sequence[float]] | None = None,
     terminal: Any = None,
@@ -127,7 +131,11 @@ def learn(
     carry_on: bool | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
-) -> CountModel:
+    continuous: bool | str | Sequence[str] | None = None,
+    model: str | None = None,
+    features: Any = None,
+    effects: Mapping[Any, Any] | None = None,
+) -> Any:
     """Count a log with one row for each step: a file, a data frame, a dict of columns, or a list of them.
 
     The options name the columns, where they are not simply called that. A state over several columns is
@@ -136,21 +144,67 @@ def learn(
     whether an episode's last row is an "ending" or a "cut". `carry_on` says whether an episode's name in
     a later table continues that episode. A state allows only the actions seen in it. The same log gives
     the same model, bit for bit. Whatever had to be assumed is in `assumptions`, and is told as a `Notice`.
+
+    That gives a `CountModel`. States that hold fractions and hardly repeat are measurements, and give a
+    `MeasuredModel`; `continuous` settles it, as True, False or the columns that are. Only for measurements:
+    `model` is "neighbours", "gaussian" or "linear", the last two over `features`; `reward` or `cost` may be
+    a function of state and action; and `effects` gives actions a next state, or a function for it.
     """
-    named = {"action": action, "episode": episode, "reward": reward, "cost": cost, "done": done}
+    named: dict[str, Any] = {
+        "action": action,
+        "episode": episode,
+        "reward": reward,
+        "cost": cost,
+        "done": done,
+    }
     listed = None if terminal is None else _listed(terminal, max(len(column_names(state)), 1))
     columns = column_names(state), column_names(next_state), time
     options = Options(named, *columns, listed, last_row, carry_on, encoding, sheet)
-    log = read_log(_tables(source), options, bins=bins)
-    if isinstance(terminal, tuple) and terminal in log.record.states:  # one column may hold tuples
-        log = replace(log, options=replace(options, terminal=[terminal]))
-    model = _model(log)
-    _tell(model)
-    return model
+    source = _tables(list(source) if isinstance(source, Iterator) else source)
+    needs = any(one is not None for one in (model, features, effects)) or callable(reward) or callable(cost)
+    labelled = bool(bins) or (continuous is not None and not continuous)
+    if labelled and (needs or continuous):
+        raise InputError(
+            "bins and continuous=False make the states labels, but the other options are for measurements; "
+            "leave out one or the other"
+        )
+    found: Any = None
+    if not (needs or continuous or (_observed(source) and not labelled)):
+        with suppress(MeasurementsFound):
+            vet = None if labelled or terminal is not None else expect_labels
+            log = read_log(source, options, bins=bins, vet=vet)
+            if isinstance(terminal, tuple) and terminal in log.record.states:  # one column may hold tuples
+                log = replace(log, options=replace(options, terminal=[terminal]))
+            found = _model(log if labelled else replace(log, notes=log.notes + _rarely_repeated(log)))
+    if found is None:
+        from foreplan.models.measured import learn_measured
+
+        found = learn_measured(source, options, continuous, model, features, effects)
+    _tell(found)
+    return found
 
 
-def load_model(path: str | os.PathLike[str]) -> CountModel:
-    """The model that `CountModel.save` wrote. Any other file, and a newer format, is refused."""
+def _rarely_repeated(log: Log) -> list[str]:
+    """Whole numbers may be names or amounts, so they stay labels unless the user says otherwise."""
+    states = log.record.states
+    if not 500 < log.record.length < 2 * len(states):
+        return []
+    cells = (cell for state in states[:50] for cell in (state if isinstance(state, tuple) else [state]))
+    if not all(str(cell).lstrip("-").replace(".", "", 1).isdigit() for cell in cells):
+        return []
+    return [
+        f"Most states are seen only once. If these numbers are amounts, say so with {option('continuous')}."
+    ]
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """The model that `save` wrote. Any other file, and a newer format, is refused."""
+    if is_archive(path):
+        from foreplan.models.measured import MeasuredModel
+        from foreplan.models.measured_files import load_measured
+        from foreplan.models.measured_storage import KIND
+
+        return MeasuredModel.load(path) if archive_kind(path) == KIND else load_measured(path)
     return _model(load_log(path))
 
 
@@ -158,6 +212,12 @@ def _tables(source: Any) -> Any:
     from foreplan.adapters.minari_log import as_log
 
     return as_log(source)
+
+
+def _observed(source: Any) -> bool:
+    from foreplan.adapters.minari_log import measured_columns
+
+    return bool(measured_columns(source))
 
 
 def _listed(terminal: Any, n_parts: int) -> list[Any]:

@@ -1,272 +1,206 @@
-"""What all models of measurements share: where their steps come from, and how they are judged and stored."""
+"""What a log of measurements shows."""
 
 import os
-import sys
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from copy import copy
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.core.bases import Basis, as_states, basis_of
-from foreplan.core.labels import Labels, quoted, united
-from foreplan.core.simulator import finite
+from foreplan.core.coding import column_names
+from foreplan.core.labels import Labels, united
+from foreplan.core.measures import Measures
 from foreplan.core.transitions import Transitions
-from foreplan.models.held_out import HeldOut, held_out_steps
-from foreplan.support.arrays import Flags, Floats, Ints
-from foreplan.support.errors import InputError
+from foreplan.models.fitted import rows_by_action
+from foreplan.models.held_out import HeldOut, held_out_steps, scored
+from foreplan.models.layout import Options
+from foreplan.models.measured_log import MeasuredLog, read_measured
+from foreplan.models.measured_storage import load_measured, save_measured
+from foreplan.models.neighbours import Neighbours, Outcomes, distance_scale
+from foreplan.models.parametric import Recipe, fitted_outcomes
+from foreplan.models.rules import Rules
+from foreplan.support.arrays import Columns, Floats
+from foreplan.support.errors import InputError, Notice
+from foreplan.support.output import to_frame
 
-MOST_ACTIONS = 256
-MOST_MEASUREMENTS = 256
-DISCRETISE = "choose a few, such as -1, 0 and 1"
+if TYPE_CHECKING:
+    import pandas as pd
 
-Fit = TypeVar("Fit")
-
-
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """The means of one step. `reward` is a cost if the log has costs."""
-
-    next_state: Floats
-    reward: float
-    ending: float  # the chance that the episode ends
-    uncertainty: float  # see the model's `uncertainty`
-    covariance: Floats | None = None  # of the next state, in a model that can be sampled
-    next_features: Floats | None = None  # in an expectation model; an ending counts as all 0
+_MOST_SCORED = 5_000
 
 
-class MeasuredModel(ABC, Generic[Fit]):
-    """It keeps its steps, and fits them when first asked, so step by step gives just the batch fit."""
+@dataclass(eq=False, repr=False)
+class MeasuredModel:
+    """The steps of a log whose states are measurements, and how to carry them over to other states."""
 
-    kind: ClassVar[str]
+    log: MeasuredLog  # what `update` adds to and `save` writes
+    recipe: Recipe
+    rules: Rules
+    transitions: Transitions = field(init=False)
+    assumptions: tuple[str, ...] = field(init=False)
 
-    def __init__(self, features: Any = None) -> None:
-        self.features: Basis | None = None if features is None else basis_of(features)
-        self._clear()
-
-    def _clear(self) -> None:
-        self._steps: Transitions | None = None
-        self._observed: list[tuple[Floats, Any, float, Floats, bool, bool]] = []
-        self._open = False  # whether the last step's episode goes on
-        self._fit: Fit | None = None
-        self._score: HeldOut | None = None
-        self._columns: dict[str, Any] = {}
-        self.bounds: tuple[Any, Any] = (-np.inf, np.inf)  # of the environment's space
-        self.numbered = False  # whether that space is discrete
-        self.time_limit: int | None = None
-
-    def fit(
-        self, source: Any, *, steps: int | None = None, seed: int = 0, policy: Any = None, **columns: Any
-    ) -> Self:
-        """Forget everything, and learn from a log, `Transitions`, or `steps` (2,000) in a Gymnasium environment.
-
-        There it acts at random, or by `policy(observation)`. A log's columns are named as in `learn`.
-        """
-        fresh = copy(self)
-        fresh._clear()
-        vars(self).update(vars(fresh.update(source, steps=steps, seed=seed, policy=policy, **columns)))
-        return self
-
-    def update(
-        self,
-        more: Any,
-        *,
-        steps: int | None = None,
-        seed: int | None = None,
-        policy: Any = None,
-        **columns: Any,
-    ) -> Self:
-        """Add new episodes, from anything that `fit` takes. If they are refused, nothing changes."""
-        self._absorb()
-        model = copy(self)
-        gym = sys.modules.get("gymnasium")
-        if gym and isinstance(more, gym.Env | gym.vector.VectorEnv):
-            from foreplan.adapters.gymnasium_experience import experience
-
-            if columns:
-                raise InputError(f"{', '.join(columns)}: columns are named for a log, not an environment")
-            seed = len(self._steps or ()) if seed is None else seed  # or the same steps would come again
-            more, model.bounds, model.numbered, model.time_limit = experience(more, steps, seed, policy)
-        elif steps is not None or policy is not None:
-            raise InputError("steps and policy are for an environment, which gymnasium.make gives")
-        elif not isinstance(more, Transitions):
-            from foreplan.models.measured_log import read_transitions
-
-            model._columns = self._columns | columns
-            more = read_transitions(more, **model._columns)
-        model._add(more, continues=False)
-        model._open = False
-        model._fitted()
-        vars(self).update(vars(model))
-        return self
-
-    def observe(
-        self,
-        state: Any,
-        action: Any,
-        reward: float,
-        next_state: Any,
-        terminated: bool = False,
-        truncated: bool = False,
-    ) -> None:
-        """Add one step. The next question to the model fits all steps again."""
-        first = self._steps.states[0] if self._steps else self._observed[0][0] if self._observed else state
-        here, there = (_bounded(as_states([each], np.size(first)))[0].copy() for each in (state, next_state))
-        action = action.tolist() if isinstance(action, np.generic | np.ndarray) else action
-        action = tuple(action) if isinstance(action, list) else action
-        reward = finite(reward, "the reward")
-        self._observed.append((here, action, reward, there, bool(terminated), bool(terminated or truncated)))
-
-    def _absorb(self) -> None:
-        if not self._observed:
-            return
-        states, actions, rewards, next_states, ended, over = zip(*self._observed, strict=True)
-        self._observed, old = [], self._steps
-        numbers = {label: at for at, label in enumerate(dict.fromkeys(actions))}
-        minimise = old is not None and old.minimise
-        steps = Transitions(
-            old.names if old else tuple(f"x{at}" for at in range(len(states[0]))),
-            Labels(list(numbers), "action"),
-            np.array(states),
-            np.array([numbers[action] for action in actions]),
-            np.array(rewards) * (-1 if minimise else 1),
-            np.array(next_states),
-            np.array(ended),
-            np.cumsum([0, *over[:-1]]),
-            minimise,
-        )
-        self._add(steps, continues=self._open)
-        self._open = not over[-1]
-
-    def _add(self, steps: Transitions, *, continues: bool) -> None:
-        steps = steps if self._steps is None else _joined(self._steps, steps, continues)
-        if len(steps) == 0:
-            raise InputError("there are no steps to learn from")
-        if len(steps.actions) > MOST_ACTIONS:
+    def __post_init__(self) -> None:
+        steps, notes = self.log.transitions()
+        actions = united([steps.actions, Labels(list(self.rules.effects), "action")])[0]
+        if self.rules.payment is not None:
+            steps = replace(steps, minimise=self.rules.minimise)
+            for choice, action in enumerate(steps.actions):
+                rows = steps.choices == choice
+                steps.rewards[rows] = self.rules.rewards(self.measures, steps.states[rows], action)
+        elif len(actions) > len(steps.actions):
             raise InputError(
-                f"there are {len(steps.actions):,} different actions, and a model takes {MOST_ACTIONS}. "
-                f"If they are continuous, discretise them: {DISCRETISE}, and round each to the nearest"
+                f"effects names the action {actions[-1]!r}, which the log never shows, so its reward is "
+                f"unknown; give reward= or cost= as a function, or use one of {steps.actions!r}"
             )
-        if len(steps.names) > MOST_MEASUREMENTS:
-            raise InputError(
-                f"a state has {len(steps.names):,} measurements; a model takes {MOST_MEASUREMENTS}"
-            )
-        for numbers in steps.states, steps.next_states, steps.rewards:
-            _bounded(numbers)
-        self._steps, self._fit, self._score = steps, None, None
+        self.transitions, self.assumptions = replace(steps, actions=actions), tuple(notes)
+        self.fitted = self.recipe.fit(
+            self.transitions
+        )  # a GaussianModel or LinearModel, if one was asked for
 
     @property
-    def transitions(self) -> Transitions:
-        """All that it has learned from."""
-        self._absorb()
-        if self._steps is None:
-            raise InputError("the model has seen nothing yet; call fit or observe first")
-        return self._steps
+    def measures(self) -> Measures:
+        return self.log.measures
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return self.transitions.names
+    def n_rows(self) -> int:
+        return len(self.transitions)
 
     @property
-    def actions(self) -> Labels:
-        return self.transitions.actions
+    def n_episodes(self) -> int:
+        return int(self.transitions.episodes[-1]) + 1
 
-    def _fitted(self) -> Fit:
-        steps = self.transitions
-        if self._fit is None:
-            self._fit = self._fit_to(steps)
-        return self._fit
+    @property
+    def known_actions(self) -> list[int]:
+        """The positions of those whose effect and reward are both given, and so need no rows."""
+        return list(self.rules.known(self.transitions.actions)) if self.rules.payment else []
 
-    def _basis_for(self, steps: Transitions, features: Basis | None) -> Basis | None:
-        states = np.vstack([steps.states, steps.next_states])
-        return None if features is None else features.fitted(*self.bounds, states)
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        is_label = self.measures.is_label
+        return Neighbours(self.transitions, distance_scale(self.transitions.states, is_label), is_label)
 
-    def _question(self, state: Any, action: Any) -> tuple[Floats, int]:
-        if isinstance(state, Mapping) and all(name in state for name in self.names):
-            state = [state[name] for name in self.names]
-        return _bounded(as_states([state], len(self.names))), self.actions.index(action)
+    def near(self, steps: Transitions) -> Neighbours:
+        """For a part of the log, with the distances of the whole."""
+        return Neighbours(steps, self.neighbours.scale, self.measures.is_label)
 
-    def _check_seen(self, choice: int, seen: Any) -> None:
-        if choice not in seen:
-            raise InputError(
-                f"action {quoted(self.actions[choice])} was never taken, so nothing is known of it"
-            )
+    def amend(self, states: Floats, choice: int, found: Outcomes) -> Outcomes:
+        return self.rules.amend(self.measures, self.transitions.actions, states, choice, found)
+
+    def dynamics(self, near: Neighbours) -> Callable[[Floats, int], Outcomes]:
+        """As `near.spread`, but in the chosen kind of model, fitted to the steps of `near`, and amended."""
+        fitted = self.fitted if near.steps is self.transitions else self.recipe.fit(near.steps)
+
+        def spread(states: Floats, choice: int) -> Outcomes:
+            if fitted is not None and (near.steps.choices == choice).any():
+                found = fitted_outcomes(fitted, states, choice)
+            else:
+                found = near.spread(states, choice)
+            return self.amend(states.repeat(len(found.rewards) // len(states), axis=0), choice, found)
+
+        return spread
 
     def held_out(self) -> HeldOut:
         """Fit again without a fifth of the episodes, and score the predictions of those."""
-        steps = self.transitions
-        if self._score is None:
-            rest, out = held_out_steps(steps)
-            self._score = self._scored(self._fit_to(rest), rest, out)
-        return self._score
+        if self.fitted is not None:
+            return self.fitted.held_out()
+        rest, out = held_out_steps(self.transitions)
+        out, near = out.take(slice(None, None, len(out) // _MOST_SCORED + 1)), self.near(rest)
+        means = np.empty((len(out), len(out.names) + 2))
+        for choice, rows in rows_by_action(out).items():
+            found = near.spread(out.states[rows], choice)
+            table = np.column_stack([found.states, found.rewards, found.ended])
+            means[rows] = table.reshape(len(rows), -1, means.shape[1]).mean(axis=1)
+        return scored(rest, out, means[:, :-2], means[:, -2], means[:, -1])
+
+    def as_problem(self) -> Any:
+        """So that a searcher takes it, if it is Gaussian."""
+        if self.fitted is None or self.rules:
+            raise InputError(
+                'to search in a log of measurements, learn it with --model gaussian (model="gaussian" in '
+                "Python), and without your own rewards or effects"
+            )
+        return self.fitted.as_problem()
+
+    def update(
+        self,
+        source: Any,
+        *,
+        carry_on: bool | None = None,
+        encoding: str | None = None,
+        sheet: str | int | None = None,
+    ) -> "MeasuredModel":
+        """Add more of the log, read with the same columns, and return this same model.
+
+        On bad input nothing changes.
+        """
+        given: dict[str, Any] = {"carry_on": carry_on, "encoding": encoding, "sheet": sheet}
+        options = replace(self.log.options, **{name: one for name, one in given.items() if one is not None})
+        log = read_measured(source, options, earlier=self.log, paid=self.rules.payment is None)
+        model = MeasuredModel(log, self.recipe, self.rules)
+        for assumption in model.assumptions:
+            if assumption not in self.assumptions:
+                warnings.warn(assumption, Notice, stacklevel=2)
+        self.__dict__ = model.__dict__
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .npz, which `load_model` opens."""
-        from foreplan.models.measured_files import save_measured
+        """Write a `.npz` file for `load_model`. An older file is replaced whole or not at all."""
+        if self.rules:
+            raise InputError("a model with your own rewards or effects cannot be stored; save its policy")
+        save_measured(self.log, self.recipe.described(), path)
 
-        save_measured(self, path)
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "MeasuredModel":
+        log, recipe = load_measured(path)
+        return cls(log, Recipe.of(**recipe), Rules())
 
-    @abstractmethod
-    def _fit_to(self, steps: Transitions) -> Fit: ...
+    def columns(self) -> Columns:
+        """One row for each step."""
+        steps, names = self.transitions, self.measures.columns
+        return {
+            "episode": steps.episodes,
+            **dict(zip(names, self.measures.cells(steps.states), strict=True)),
+            "action": steps.actions.array[steps.choices],
+            **({"cost": -steps.rewards} if steps.minimise else {"reward": steps.rewards}),
+            **{
+                f"next_{name}": cells
+                for name, cells in zip(names, self.measures.cells(steps.next_states), strict=True)
+            },
+            "done": steps.terminated,
+        }
 
-    @abstractmethod
-    def _scored(self, fit: Fit, rest: Transitions, out: Transitions) -> HeldOut: ...
-
-    @abstractmethod
-    def predict(self, state: Any, action: Any) -> Prediction:
-        """Refused for an action that was never taken."""
-
-    @abstractmethod
-    def uncertainty(self, state: Any, action: Any) -> float:
-        """The standard error of the predicted means, as a multiple of the noise of one step.
-
-        That is 1 / sqrt(n) for a state tried n times, and infinite where the data say nothing. It takes the form
-        of the model to be right; `held_out` tests that.
-        """
-
-    def _form(self) -> str:
-        return "linear in the state" if self.features is None else repr(self.features)
+    def to_frame(self) -> "pd.DataFrame":
+        return to_frame(self.columns())
 
     def __repr__(self) -> str:
-        if self._steps is None and not self._observed:
-            return f"{type(self).__name__}({self._form()}, not fitted)"
-        steps = self.transitions
-        return (
-            f"{type(self).__name__}({self._form()}; {len(steps.names)} measurements, actions {steps.actions!r}; "
-            f"{len(steps):,} steps, {int(steps.terminated.sum()):,} endings)"
+        text = (
+            f"MeasuredModel({self.n_rows:,} steps, {self.n_episodes:,} episodes, state "
+            f"{list(self.measures.columns)}, actions {self.transitions.actions!r})"
         )
+        return text if self.fitted is None else f"{text}\n{self.fitted!r}"
 
 
-def rows_by_action(steps: Transitions) -> dict[int, Ints]:
-    """Only for the actions that were taken."""
-    return {at: np.flatnonzero(steps.choices == at) for at in np.unique(steps.choices).tolist()}
-
-
-def next_known(steps: Transitions) -> Flags:
-    return np.ones(len(steps), np.bool_) if steps.next_known is None else steps.next_known
-
-
-def _bounded(numbers: Floats) -> Floats:
-    if not (fine := np.abs(numbers) < 1e100).all():
-        raise InputError(f"measurements and rewards must be below 1e100 in size, not {numbers[~fine][0]}")
-    return numbers
-
-
-def _joined(old: Transitions, new: Transitions, continues: bool) -> Transitions:
-    if old.names != new.names or old.minimise != new.minimise:
-        old_text, new_text = (
-            f"{', '.join(each.names)} and {'costs' if each.minimise else 'rewards'}" for each in (old, new)
+def learn_measured(
+    source: Any, options: Options, continuous: Any, model: Any, features: Any, effects: Any
+) -> MeasuredModel:
+    """The options are those of `learn`. If none says that the states are measurements, that is an assumption."""
+    functions = {role: one for role in ("reward", "cost") if callable(one := options.named[role])}
+    if functions and None not in (options.named["reward"], options.named["cost"]):
+        raise InputError("give a reward or a cost, not both")
+    if not isinstance(effects, Mapping | None):
+        raise InputError(f'effects must name its actions, as in {{"replace": [0]}}, and not be {effects!r}')
+    rules = Rules(next(iter(functions.values()), None), "cost" in functions, dict(effects or {}))
+    recipe = Recipe.of(model, features)
+    options = replace(options, named=options.named | dict.fromkeys(functions))
+    numbers = None if isinstance(continuous, bool | np.bool_ | None) else column_names(continuous)
+    log = read_measured(source, options, numbers=numbers, paid=not functions)
+    if continuous is None:
+        measured = ", ".join(f'"{name}"' for name, own in log.measures.to_json().items() if not own)
+        log.notes.insert(
+            0,
+            f"Taken as measurements, of which near values behave alike: {measured}. If some are labels, list "
+            "the others with --measured (continuous= in Python); if all are, give --no-continuous (continuous=False).",
         )
-        raise InputError(f"the model has {old_text}, but the new steps have {new_text}")
-    actions, (_, places) = united([old.actions, new.actions])
-    new = replace(
-        new, choices=places[new.choices], episodes=new.episodes + old.episodes.max() + (not continues)
-    )
-    fields = ("states", "choices", "rewards", "next_states", "terminated", "episodes")
-    joined: dict[str, Any] = {
-        name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in fields
-    }
-    known = np.concatenate([next_known(old), next_known(new)])
-    return replace(old, actions=actions, next_known=None if known.all() else known, **joined)
+    return MeasuredModel(log, recipe, rules)

@@ -19,6 +19,7 @@ from foreplan.models.rows import Cells, Rows, read_cells
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.tables import Column, Table, open_table, option
+from foreplan.support.textfiles import plain_name
 from foreplan.support.times import settle_times
 
 MOST_LABELS = 64  # in one column of the state
@@ -74,7 +75,16 @@ def read_transitions(
     return steps
 
 
-def looks_measured(table: Table, log: LogColumns) -> bool:
+class MeasurementsFound(Exception):
+    """The log is not one to count."""
+
+
+def expect_labels(table: Table, log: LogColumns) -> None:
+    if _looks_measured(table, log):
+        raise MeasurementsFound
+
+
+def _looks_measured(table: Table, log: LogColumns) -> bool:
     """Whether some column of the state holds many fractions, and most states are seen only once or twice."""
     for column in log.state:
         number, text = _number_sql(column), f"trim({column.sql}::VARCHAR)"
@@ -167,11 +177,9 @@ def _kinds(table: Table, log: LogColumns, numbers: Sequence[str] | None) -> Meas
     """With no labels yet. A mostly numeric column counts as numeric, so that a typo in it is refused."""
     names = tuple(column.name for column in log.state)
     if numbers is not None:
-        from foreplan.support.textfiles import plain_name
-
         if strays := [name for name in numbers if plain_name(name) not in map(plain_name, names)]:
             raise InputError(
-                f'{option("continuous")} names "{strays[0]}", but the state is in {list(names)}; '
+                f'--measured (continuous= in Python) names "{strays[0]}", but the state is in {list(names)}; '
                 f"add it with {option('state')}"
             )
         numeric = [plain_name(name) in map(plain_name, numbers) for name in names]
