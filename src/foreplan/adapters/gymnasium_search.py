@@ -162,6 +162,11 @@ class CopiesProblem(Interpreted):
         self._snapshot: Any = None
         self._dice_in_use: Any = None
 
+    def measured(self) -> tuple[Any, Any, None]:
+        """The bounds of a `Box`, to fit features to. There are no states at hand."""
+        space = self._env.observation_space
+        return getattr(space, "low", None), getattr(space, "high", None), None
+
     def start(self, kit: Kit) -> Copy:
         self._dice_in_use = kit.dice
         return self._stepper.reset(detached(self._env, kit.dice)(), kit.dice)

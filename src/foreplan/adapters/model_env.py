@@ -12,11 +12,11 @@ from foreplan.support.options import check_whole
 from foreplan.support.random import reseed
 
 
-class ModelEnv(gymnasium.Env[Floats, int]):
+class ModelEnv(gymnasium.Env[Floats, Any]):
     """It runs the model as it was fitted when this was made. Costs are negated.
 
-    Whole-number actions keep their numbers, and others count from 0; `actions` has their labels in order. One that
-    was never taken is masked in `info`, and refused.
+    Whole-number actions keep their numbers, and others count from 0; `actions` has their labels in order.
+    One that was never taken is masked in `info`, and refused.
     """
 
     def __init__(self, model: Any, max_steps: int | None) -> None:

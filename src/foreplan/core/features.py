@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from foreplan.core.bases import Basis, basis_of
+from foreplan.core.basis_coder import BasisCoder, coder_of
 from foreplan.core.simulator import Problem
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import add_method, users_kernel, with_methods
@@ -105,7 +107,13 @@ def _as_amounts(given: Any) -> Mapping[Any, float]:
 
 
 def features_of(problem: Problem, given: Any) -> Features | None:
-    """The given function's, or else the simulator's own, if it has any."""
+    """The given function's or basis's, or else the simulator's own, if it has any."""
+    if isinstance(given, Basis | str) or (isinstance(given, type) and issubclass(given, Basis)):
+        coder, basis = coder_of(problem, basis_of(given))
+        total = min(basis.size * problem.n_actions, MOST_FEATURES)
+        # Measurements never repeat, so a short-term table would learn nothing.
+        compiled, settings = isinstance(coder, BasisCoder), {"short_term": "features"}
+        return Features(coder, total, basis.most_active, compiled, settings)
     simulator = getattr(problem, "simulator", None)
     own = getattr(simulator, "features", None)
     if given is None and callable(own) and hasattr(simulator, "_foreplan_engine"):
@@ -114,5 +122,5 @@ def features_of(problem: Problem, given: Any) -> Features | None:
     if given is None and not callable(own):
         return getattr(problem, "features", None)
     if given is not None and not callable(given):
-        raise InputError(f"features must be a function of a state and an action, not {given!r}")
+        raise InputError(f"features must be a basis, or a function of a state and an action, not {given!r}")
     return Features(NamedFeatures(problem, given or own), MOST_FEATURES, compiled=False)  # type: ignore[arg-type]

@@ -190,7 +190,7 @@ class CompiledModel(_ModelProblem, EngineProblem):
 class InterpretedModel(_ModelProblem, Interpreted):
     """For a mean that comes from a user's code."""
 
-    _dice = EngineProblem._dice  # type: ignore[assignment]
+    _dice = EngineProblem._dice
 
     def __init__(self, model: Any) -> None:
         Interpreted.__init__(self)

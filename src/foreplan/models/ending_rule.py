@@ -62,7 +62,7 @@ def chances(rule: EndingRule, places: Floats, choices: Ints) -> Floats:
 
 def surprises(chance: Floats, ended: Flags, steps: int) -> Floats:
     """Log loss. So many steps cannot show that anything is rarer than one in as many."""
-    return -np.log(np.maximum(np.where(ended, chance, 1 - chance), 1 / (steps + 2)))  # type: ignore[no-any-return]
+    return -np.log(np.maximum(np.where(ended, chance, 1 - chance), 1 / (steps + 2)))
 
 
 def fit_endings(places: Floats, choices: Ints, ended: Flags) -> EndingRule:
@@ -72,8 +72,8 @@ def fit_endings(places: Floats, choices: Ints, ended: Flags) -> EndingRule:
         if len(rows) > _MOST_ROWS:
             weights[rows] = 0
             weights[rng.choice(rows, _MOST_ROWS, replace=False)] = len(rows) / _MOST_ROWS
-    steps = [part[weights > 0] for part in (places, choices, ended, weights)]
-    places, choices, ended, weights = steps
+    kept = weights > 0
+    places, choices, ended, weights = places[kept], choices[kept], ended[kept], weights[kept]
     curved = False
     if min(ended.sum(), (~ended).sum()) >= _FOLDS and places.shape[1] <= 2 * _MOST_CURVED:
         folds, losses = np.where(ended, ended.cumsum(), (~ended).cumsum()) % _FOLDS, np.zeros((2, len(ended)))

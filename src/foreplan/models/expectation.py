@@ -28,10 +28,10 @@ class Expectations:
         targets = np.column_stack([steps.next_states - steps.states, steps.rewards, steps.terminated])
         for choice, rows in self.rows.items():
             solver = self.solvers[choice] = LeastSquares(self.now[rows], targets[rows])
-            weights = self._weights[choice] = solver.weights(targets[rows])
+            weights = self._weights[choice] = solver.fit(targets[rows])[0]
             if 0 < len(known := rows[next_known(steps)[rows]]) < len(rows):
                 changes = targets[known, :-2]
-                weights[:, :-2] = LeastSquares(self.now[known], changes).weights(changes)
+                weights[:, :-2] = LeastSquares(self.now[known], changes).fit(changes)[0]
 
     def means(self, states: Floats, choice: int) -> Floats:
         """The next state, the reward and the chance of an ending."""
@@ -49,8 +49,8 @@ class Expectations:
 class LinearModel(FittedModel[Expectations]):
     """For each action, the expected next features, reward and ending are linear in the features.
 
-    The default features are a constant and the state, or one-hot ones for a discrete space. With those it is the
-    counted model. It is fitted by least squares, shrunk if there are under ten steps for each weight.
+    The default features are a constant and the state, or one-hot ones for a discrete space. With those it
+    is the counted model. It is fitted by least squares, shrunk if there are under ten steps for some weight.
     """
 
     kind = "linear"
@@ -95,8 +95,9 @@ class LinearModel(FittedModel[Expectations]):
     def evaluate(self, policy: Any = None, *, discount: float) -> LinearValues:
         """The values at which planning in the model comes to rest, without a bound on their error.
 
-        With no policy, they are those of the logged behaviour, and the solution of LSTD. A policy is "uniform",
-        a `Policy`, a `FeaturePolicy`, or a dict or function that gives an action or {action: probability}.
+        With no policy, they are those of the logged behaviour, and the solution of LSTD. A policy is
+        "uniform", a `Policy`, a `FeaturePolicy`, or a dict or function that gives an action or
+        {action: probability}.
         """
         return values_of(self._fitted(), policy, discount)
 

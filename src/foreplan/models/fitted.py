@@ -20,7 +20,6 @@ from foreplan.support.errors import InputError
 
 MOST_ACTIONS = 256
 MOST_MEASUREMENTS = 256
-DISCRETISE = "choose a few, such as -1, 0 and 1"
 
 Fit = TypeVar("Fit")
 
@@ -49,6 +48,7 @@ class FittedModel(ABC, Generic[Fit]):
     def _clear(self) -> None:
         self._steps: Transitions | None = None
         self._observed: list[tuple[Floats, Any, float, Floats, bool, bool]] = []
+        self._new_actions: dict[Any, int] = {}  # those of the observed steps, numbered
         self._open = False  # whether the last step's episode goes on
         self._fit: Fit | None = None
         self._score: HeldOut | None = None
@@ -60,7 +60,7 @@ class FittedModel(ABC, Generic[Fit]):
     def fit(
         self, source: Any, *, steps: int | None = None, seed: int = 0, policy: Any = None, **columns: Any
     ) -> Self:
-        """Forget everything, and learn from a log, `Transitions`, or `steps` (2,000) in a Gymnasium environment.
+        """Start afresh, from a log, `Transitions`, or `steps` (2,000) in a Gymnasium environment.
 
         There it acts at random, or by `policy(observation)`. A log's columns are named as in `learn`.
         """
@@ -97,6 +97,7 @@ class FittedModel(ABC, Generic[Fit]):
             model._columns = self._columns | columns
             more = read_transitions(more, **model._columns)
         model._add(more, continues=False)
+        _check_actions(len(model.actions), len(model.transitions) // 2)
         model._open = False
         model._fitted()
         vars(self).update(vars(model))
@@ -116,15 +117,17 @@ class FittedModel(ABC, Generic[Fit]):
         here, there = (_bounded(as_states([each], np.size(first)))[0].copy() for each in (state, next_state))
         action = action.tolist() if isinstance(action, np.generic | np.ndarray) else action
         action = tuple(action) if isinstance(action, list) else action
-        reward = finite(reward, "the reward")
+        reward = float(_bounded(np.array([finite(reward, "the reward")]))[0])
+        if action not in self._new_actions:
+            _check_actions(len({*self._new_actions, action, *(self._steps.actions if self._steps else ())}))
+            self._new_actions[action] = len(self._new_actions)
         self._observed.append((here, action, reward, there, bool(terminated), bool(terminated or truncated)))
 
     def _absorb(self) -> None:
         if not self._observed:
             return
         states, actions, rewards, next_states, ended, over = zip(*self._observed, strict=True)
-        self._observed, old = [], self._steps
-        numbers = {label: at for at, label in enumerate(dict.fromkeys(actions))}
+        old, numbers, self._observed, self._new_actions = self._steps, self._new_actions, [], {}
         minimise = old is not None and old.minimise
         steps = Transitions(
             old.names if old else tuple(f"x{at}" for at in range(len(states[0]))),
@@ -144,11 +147,7 @@ class FittedModel(ABC, Generic[Fit]):
         steps = steps if self._steps is None else _joined(self._steps, steps, continues)
         if len(steps) == 0:
             raise InputError("there are no steps to learn from")
-        if len(steps.actions) > MOST_ACTIONS:
-            raise InputError(
-                f"there are {len(steps.actions):,} different actions, and a model takes {MOST_ACTIONS}. "
-                f"If they are continuous, discretise them: {DISCRETISE}, and round each to the nearest"
-            )
+        _check_actions(len(steps.actions))
         if len(steps.names) > MOST_MEASUREMENTS:
             raise InputError(
                 f"a state has {len(steps.names):,} measurements; a model takes {MOST_MEASUREMENTS}"
@@ -208,9 +207,9 @@ class FittedModel(ABC, Generic[Fit]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As .npz, which `load_model` opens."""
-        from foreplan.models.measured_files import save_measured
+        from foreplan.models.fitted_storage import save_fitted
 
-        save_measured(self, path)
+        save_fitted(self, path)
 
     @abstractmethod
     def _fit_to(self, steps: Transitions) -> Fit: ...
@@ -226,8 +225,8 @@ class FittedModel(ABC, Generic[Fit]):
     def uncertainty(self, state: Any, action: Any) -> float:
         """The standard error of the predicted means, as a multiple of the noise of one step.
 
-        That is 1 / sqrt(n) for a state tried n times, and infinite where the data say nothing. It takes the form
-        of the model to be right; `held_out` tests that.
+        That is 1 / sqrt(n) for a state tried n times, and infinite where the data say nothing. It takes the
+        form of the model to be right; `held_out` tests that.
         """
 
     def _form(self) -> str:
@@ -238,8 +237,8 @@ class FittedModel(ABC, Generic[Fit]):
             return f"{type(self).__name__}({self._form()}, not fitted)"
         steps = self.transitions
         return (
-            f"{type(self).__name__}({self._form()}; {len(steps.names)} measurements, actions {steps.actions!r}; "
-            f"{len(steps):,} steps, {int(steps.terminated.sum()):,} endings)"
+            f"{type(self).__name__}({self._form()}; {len(steps.names)} measurements, "
+            f"actions {steps.actions!r}; {len(steps):,} steps, {int(steps.terminated.sum()):,} endings)"
         )
 
 
@@ -250,6 +249,14 @@ def rows_by_action(steps: Transitions) -> dict[int, Ints]:
 
 def next_known(steps: Transitions) -> Flags:
     return np.ones(len(steps), np.bool_) if steps.next_known is None else steps.next_known
+
+
+def _check_actions(count: int, most: int = MOST_ACTIONS) -> None:
+    if count > max(most, 20):
+        raise InputError(
+            f"there are {count:,} different actions; a model takes up to {MOST_ACTIONS}, tried several times "
+            "each. If they are continuous, discretise them: round each to the nearest of a few values"
+        )
 
 
 def _bounded(numbers: Floats) -> Floats:

@@ -43,7 +43,8 @@ class LinearValues:
         """Only for the actions that were tried with some of the state's features."""
         row, steps = self._row(state), self._fit.steps
         values = (row @ self._action_weights)[0] * (-1 if steps.minimise else 1)
-        return {steps.actions[at]: float(values[at]) for at in np.flatnonzero(_tried(self._fit, row)[0])}
+        tried = np.flatnonzero(_tried(self._fit, row)[0]).tolist()
+        return {steps.actions[at]: float(values[at]) for at in tried}
 
     def action(self, state: Any) -> Any:
         """The best by `q`."""
@@ -78,7 +79,7 @@ class _Backup:
         self.pooled = LeastSquares(fit.now, np.column_stack([fit.steps.next_states, self.rewards]))
         if not self.pooled.is_table and len(self.pooled.used) > MOST_SOLVED:
             raise InputError(
-                f"{len(self.pooled.used):,} features are in use, and values can be solved for {MOST_SOLVED:,}; "
+                f"{len(self.pooled.used):,} features are in use, and values are solved for {MOST_SOLVED:,}; "
                 "choose coarser ones"
             )
         self.ahead = sparse.hstack(

@@ -29,23 +29,22 @@ class LinearMeans:
 
     def _fit(self, choice: int, steps: Transitions) -> None:
         inputs, targets, known = self.design.matrix(steps.states), outcomes(steps), next_known(steps)
-        solver = paying = LeastSquares(inputs, targets if known.all() else targets[:, -1:])
+        solver = paying = LeastSquares(inputs, targets - targets.mean(axis=0))
         if known.any() and not known.all():
             solver = LeastSquares(inputs[known], targets[known, :-1])
         # The part of endings that the features do not explain shows what an ending itself pays.
         both = np.column_stack([steps.rewards - steps.rewards[0], steps.terminated])
-        rewards, endings = (both - inputs @ paying.weights(both)).T
+        rewards, endings = (both - inputs @ paying.weights(both, 0.0)).T
         if endings @ endings > 1e-6 and not steps.terminated.all():
             self.bonuses[choice] = rewards @ endings / (endings @ endings)
         targets[:, -1] -= self.bonuses[choice] * steps.terminated
-        weights = self.weights[choice]
+        weights, errors = self.weights[choice], np.zeros(targets.shape)
         for fit, rows, columns in (solver, known, slice(-1)), (paying, slice(None), slice(-1, None)):
             if len(part := targets[rows, columns]):
                 usual = np.where(np.ptp(part, axis=0) > 0, part.mean(axis=0), part[0])  # never shrunk
-                weights[:, columns] = fit.weights(part - usual)
+                weights[:, columns], errors[rows, columns] = fit.fit(part - usual)
                 weights[0, columns] += usual
-        inflation = np.append(np.full(len(steps.names), solver.inflation), paying.inflation)
-        self.errors[choice] = scaled_errors((targets - inputs @ weights) * np.sqrt(inflation), known)
+        self.errors[choice] = scaled_errors(errors, known)
         self._solvers[choice] = solver
 
     def __call__(self, states: Floats, choice: int) -> Floats:
@@ -70,8 +69,8 @@ class GaussianModel(SampledModel):
     """For each action, the next state and the reward are Gaussian, with a mean that is linear in the state.
 
     With `features`, it is linear in those too. Mean and covariance are those of maximum likelihood, unless
-    there are under ten steps for each weight: then the weights are shrunk, and the covariance is widened to
-    match the errors on new steps. Endings have a rule of their own, and may add to the reward.
+    there are under ten steps for some weight: then the weights are shrunk, and the covariance is that of the
+    errors on left-out steps. Endings have a rule of their own, and may add to the reward.
     """
 
     kind = "gaussian"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from foreplan.core.bases import Basis
 from foreplan.support.arrays import Floats
@@ -13,6 +13,8 @@ MOST_SOLVED = 3_000  # features in use, or steps if those are fewer
 MOST_ENTRIES = 100_000_000  # steps times active features
 _ROUNDING = 1e-13  # of the largest eigenvalue
 _FEW_STEPS = 10  # for each weight; with fewer, the weights are shrunk
+_RIDGES = np.logspace(-6, 3, 19)
+_ROWS_AT_ONCE = 4_000
 
 
 class Design:
@@ -56,9 +58,9 @@ def dense(matrix: Any) -> Floats:
 
 
 class LeastSquares:
-    """The shortest weights that fit best. With under ten steps for each, they are shrunk (ridge regression).
+    """The shortest weights that fit best. With under ten steps for some, they are shrunk (ridge regression).
 
-    How much is chosen by generalised cross-validation on `targets`. Features that are never active together,
+    How much is chosen by leaving each step of `targets` out in turn. Features that are never active together,
     as one-hot ones, are never shrunk, and may be any number.
     """
 
@@ -68,7 +70,7 @@ class LeastSquares:
         self.used = np.flatnonzero(active)
         inputs = inputs[:, self.used]
         squares = np.ravel((inputs * inputs).sum(axis=0))
-        self.inputs, self.ridge, self.inflation = inputs, 0.0, 1.0
+        self.inputs, self.ridge, self._shrinks = inputs, 0.0, False
         self.is_table = bool((inputs != 0).sum(axis=1).max(initial=0) <= 1)
         if self.is_table:
             self._strengths = squares
@@ -81,38 +83,56 @@ class LeastSquares:
         self._units = np.sqrt(active[self.used] / squares)
         scaled = inputs @ sparse.diags_array(self._units)
         wide = len(self.used) > inputs.shape[0]
-        strengths, axes = linalg.eigh(dense(scaled @ scaled.T if wide else scaled.T @ scaled), driver="evd")
+        strengths, axes = np.linalg.eigh(dense(scaled @ scaled.T if wide else scaled.T @ scaled))
         kept = strengths > _ROUNDING * strengths[-1]
         self._strengths, axes = strengths[kept], axes[:, kept]
         self._axes = scaled.T @ (axes / np.sqrt(self._strengths)) if wide else axes
-        if _FEW_STEPS * kept.sum() > inputs.shape[0] > 1:
-            self._shrink(targets)
+        self._shrinks = (
+            len(targets) > 1 and min(len(targets) / kept.sum(), active[self.used].min()) < _FEW_STEPS
+        )
+        if self._shrinks:
+            self.ridge = _RIDGES[self._losses(targets).sum(axis=1).argmin()]
 
-    def _shrink(self, targets: Floats) -> None:
-        steps, strengths = len(targets), self._strengths
-        targets = targets * standard_units(targets)[1]
-        explained = ((self._axes.T @ (self._units[:, None] * (self.inputs.T @ targets))) ** 2).T / strengths
-        rest = np.maximum((targets**2).sum(axis=0) - explained.sum(axis=1), 0)
-        best = np.inf
-        for ridge in 0.0, *np.logspace(-6, 3, 19):
-            left = ridge / (strengths + ridge)
-            if (free := steps - len(strengths) + left.sum()) >= min(0.1 * steps, 1 + 0.02 * steps):
-                loss = np.log((rest + explained @ left**2 + 1e-12 * steps) / free**2).sum()
-                if loss < best:
-                    best, self.ridge, self.inflation = loss, ridge, (steps / free) ** 2
+    def _along(self, inputs: Any) -> Floats:
+        return inputs @ (self._units[:, None] * self._axes)  # type: ignore[no-any-return]
 
-    def solved(self, moments: Any) -> Any:
+    def _losses(self, targets: Floats) -> Floats:
+        """Squared errors on left-out steps, as shares of the variance: ridges x targets."""
+        sizes = np.where(standard_units(targets)[1] > 0, targets.std(axis=0), np.abs(targets).max(axis=0))
+        targets = targets / np.where(sizes > 0, sizes, 1)
+        moments = self._axes.T @ (self._units[:, None] * (self.inputs.T @ targets))
+        some = slice(None, None, 1 + len(targets) // _ROWS_AT_ONCE)
+        along, losses = self._along(self.inputs[some]), []
+        leverages = along**2 @ (1 / (self._strengths[:, None] + _RIDGES))
+        for ridge, leverage in zip(_RIDGES, leverages.T, strict=True):
+            errors = targets[some] - along @ (moments / (self._strengths + ridge)[:, None])
+            losses.append(((errors / np.maximum(1 - leverage, 1e-12)[:, None]) ** 2).mean(axis=0))
+        return np.array(losses)
+
+    def fit(self, targets: Floats) -> tuple[Floats, Floats]:
+        """Weights, shrunk to suit each target, and errors; if shrunk, those on left-out steps."""
+        ridges = _RIDGES[self._losses(targets).argmin(axis=0)] if self._shrinks else 0.0
+        weights = self.weights(targets, ridges)
+        errors = targets - self.inputs @ weights[self.used]
+        for first in range(0, len(targets) * self._shrinks, _ROWS_AT_ONCE):
+            some = slice(first, first + _ROWS_AT_ONCE)
+            leverages = self._along(self.inputs[some]) ** 2 @ (1 / (self._strengths[:, None] + ridges))
+            errors[some] /= np.maximum(1 - leverages, 1e-12)
+        return weights, errors
+
+    def solved(self, moments: Any, ridges: Any = None) -> Any:
         """The inverse of X'X times `moments`, which has a row for each feature in use."""
         if self.is_table:
             return sparse.diags_array(1 / self._strengths) @ moments
         along = self._axes.T @ (self._units[:, None] * dense(moments))
-        return self._units[:, None] * (self._axes @ (along / (self._strengths + self.ridge)[:, None]))
+        ridges = self.ridge if ridges is None else ridges
+        return self._units[:, None] * (self._axes @ (along / (self._strengths[:, None] + ridges)))
 
-    def weights(self, targets: Any) -> Any:
+    def weights(self, targets: Any, ridges: Any = None) -> Any:
         """As features x targets; sparse if the targets are, and this is a table."""
         count = len(self.used)
         spread = sparse.csr_array((np.ones(count), (self.used, np.arange(count))), shape=(self.size, count))
-        return spread @ self.solved(self.inputs.T @ targets)
+        return spread @ self.solved(self.inputs.T @ targets, ridges)
 
     def leverage(self, row: Floats) -> float:
         """The variance of the prediction, in units of the noise. Infinite where the data say nothing."""

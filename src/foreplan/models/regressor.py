@@ -19,7 +19,7 @@ _NEIGHBOURS = 10
 
 
 class Regressor(Protocol):
-    """As in scikit-learn. It is copied for each action and each number to predict, and never changed itself."""
+    """As in scikit-learn. It is left as it is: each action and each number to predict gets a copy."""
 
     def fit(self, states: Floats, targets: Floats, /) -> Any:
         """States are rows, in the user's units. There is one target for each, standardised."""
@@ -43,8 +43,8 @@ class _Column:
         given = np.ravel(self._regressor.predict(states.copy()))
         if len(given) != len(states) or given.dtype.kind not in "biuf" or not (np.abs(given) < 1e100).all():
             raise InputError(
-                f"{type(self._regressor).__name__}.predict gave {given[:5].tolist()} for {len(states):,} states, "
-                f"the first of them {states[0].tolist()}; it must give one finite number for each"
+                f"{type(self._regressor).__name__}.predict gave {given[:5].tolist()} for the states "
+                f"{states[:5].tolist()}; it must give one finite number for each"
             )
         return self._centre + self._spread * given  # type: ignore[no-any-return]
 

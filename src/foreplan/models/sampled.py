@@ -144,7 +144,7 @@ def _all_means(means: Means, steps: Transitions) -> Floats:
 
 
 def _endings(chance: Chance, states: Floats, means: Floats, choices: Ints) -> Floats:
-    """The chance of an ending before the next state is known: the rule's mean over fixed draws of the noise."""
+    """The chance of an ending, before the step: the rule's mean over fixed draws of the noise."""
     count, size = states.shape
     draws = 1 if chance.by_mean or len(chance.rule.columns) == 1 else _DRAWS
     normals = np.random.default_rng(0).standard_normal((_DRAWS // 2, size + 1))
