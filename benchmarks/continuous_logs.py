@@ -1,6 +1,6 @@
 """Advice from logs of measurements, against the truth: what it gains, and how often its intervals hold.
 
-    python benchmarks/continuous_logs.py [--logs 5] [--rows 2000 20000] [--worlds stock ...] [--model gaussian]
+    python benchmarks/continuous_logs.py [--logs 5] [--rows 2000 20000] [--worlds stock] [--model gaussian]
 
 The worlds are written over arrays, so that the true value of a policy is the mean of 2,000 runs.
 """
@@ -131,7 +131,7 @@ def make_log(world, act, rows, rng):
 
 
 def true_value(world, act, rng, runs=2000):
-    steps = play(world, act, runs, int(np.log(0.002) / np.log(world.discount)), rng)
+    steps = play(world, act, runs, int(np.log(0.0003) / np.log(world.discount)), rng)
     return sum(world.discount**at * step[3].sum() for at, step in enumerate(steps)) / runs
 
 
@@ -154,7 +154,8 @@ def main():
     given = parser.parse_args()
     warnings.simplefilter("ignore", fp.Notice)
     print(
-        "| world | habit | rows | habit earns | advice earns | estimated | value held | habit held | gain held | width | seconds |"
+        "| world | habit | rows | habit earns | advice earns | estimated | "
+        "value held | habit held | gain held | width | seconds |"
     )
     print("| --- " * 11 + "|")
     for name in given.worlds:

@@ -92,10 +92,16 @@ def test_observations_with_parts_become_tuples(space, observe):
     assert transitions(fp.learn(data_set(space, observe))) == expected(lambda state: divmod(state, 2))
 
 
-def test_continuous_observations_are_refused():
+def test_continuous_observations_are_measurements():
     source = data_set(spaces.Box(0, 2, (2,)), lambda states: side_by_side(states).astype("f"))
-    with pytest.raises(fp.InputError, match=r"observations hold a Box.*bins"):
-        fp.learn(source)
+    with pytest.warns(fp.Notice, match="Taken as measurements"):
+        steps = fp.learn(source).transitions
+    episodes = list(source.iterate_episodes())
+    assert steps.states.tolist() == [state for one in episodes for state in one.observations[:-1].tolist()]
+    assert steps.next_states.tolist() == [
+        state for one in episodes for state in one.observations[1:].tolist()
+    ]
+    assert steps.terminated.tolist() == [done for one in episodes for done in one.terminations]
 
 
 def test_an_absent_id_is_not_downloaded(monkeypatch):

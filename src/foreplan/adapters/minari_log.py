@@ -93,8 +93,8 @@ def _columns(dataset: Any) -> Columns:
     observations, actions, rewards, done = zip(*episodes, strict=True)
     if actions[0].dtype.kind == "f":
         raise InputError(
-            f"{dataset.id}: the actions hold a Box space, which is not discrete. Put the steps in a table, and "
-            "discretise the actions: round each to the nearest of a few levels"
+            f"{dataset.id}: the actions hold a Box space, which is not discrete. Put the steps in a table, "
+            "and discretise the actions: round each to the nearest of a few levels"
         )
     episode = np.repeat(np.arange(len(episodes)), list(map(len, rewards)))
     states = _labels(observations)

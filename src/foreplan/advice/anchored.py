@@ -30,7 +30,7 @@ def choose_policy(
     shown &= allowed
     if not shown.any():
         raise InputError("every action that the log shows is forbidden, so there is nothing to advise")
-    stuck = ~shown.any(axis=1)
+    stuck = np.asarray(~shown.any(axis=1))
     shares *= shown
 
     spread, parts = model.dynamics(near), []

@@ -2,7 +2,7 @@
 
 The interval allows for three errors: chance, from how four quarters of the log differ; the choice of the
 policy on the same rows, from policies chosen without each quarter; and approximation, from how the estimate
-moves between a quarter of the rows and all, and from how far replaying the habit misses what it really earned.
+moves between a quarter of the rows and all, and from how far a replay of the habit misses what it earned.
 """
 
 import math
@@ -43,6 +43,7 @@ class _Runs(NamedTuple):
     returns: Floats
     far: float  # the share of the discounted steps that the log shows nothing like
     left: float  # the share of the future that was not played out
+    length: float = 0.0  # the discounted steps of a run
 
     @property
     def mean(self) -> float:
@@ -51,6 +52,10 @@ class _Runs(NamedTuple):
     @property
     def error(self) -> float:
         return float(self.returns.std() / len(self.returns) ** 0.5)
+
+    def spared(self, rows: int) -> float:
+        """How much would be lost to an ending so rare that this many rows show it only once."""
+        return float(np.abs(self.returns).mean()) * self.length / (rows + self.length)
 
 
 class _Replayer:
@@ -82,7 +87,7 @@ class _Replayer:
                 break
         if self.discount < 1:  # the runs that are left go on at their recent pace
             returns[live] += fading * rates[live] / (1 - self.discount)
-        return _Runs(returns, far / taken, fading * len(live) / count)
+        return _Runs(returns, far / taken, fading * len(live) / count, taken / count)
 
     def logged(self, near: Neighbours) -> tuple[_Runs, float]:
         """What the episodes earned, with a replayed future for those that were cut, and the share of that."""
@@ -96,11 +101,7 @@ class _Replayer:
             later = self.runs(near, None, len(some), steps.next_states[lasts[some]])
             returns[cut] += hidden[cut] * np.resize(later.returns, len(cut))
             if len(some) < len(cut):  # the replays, not the episodes, then limit how much is known
-                returns = (
-                    returns[some]
-                    if len(cut) == len(returns)
-                    else returns[self.rng.permutation(len(returns))[: len(some)]]
-                )
+                returns = self.rng.permutation(returns)[: len(some)]
         return _Runs(returns, 0.0, 0.0), float(hidden.mean())
 
 
@@ -132,7 +133,9 @@ def held_out(
     def margin(found: _Runs, policy: Act | None) -> tuple[float, float]:
         """How far the estimate may be off, and the mean of the quarters' estimates."""
         each = np.array([replay.runs(near, policy, _RUNS // 2).mean for near in quarters])
-        chance = math.hypot(student * each.std(ddof=1) / FOLDS**0.5, normal * found.error)
+        chance = math.hypot(
+            student * each.std(ddof=1) / FOLDS**0.5, normal * found.error, found.spared(len(steps))
+        )
         unplayed = (found.left / 4 + found.far) * float(np.abs(found.returns).mean())
         return chance + abs(found.mean - each.mean()) + unplayed, float(each.mean())
 
@@ -144,13 +147,15 @@ def held_out(
         centre, miss, n = real.mean, abs(real.mean - habit.mean), len(real.returns)
         # As if the log held one more episode, as extreme as any that the replay has.
         unmet = float(np.ptp(np.append(real.returns, habit.returns))) / n
-        logged_margin = float(stdtrit(n - 1, (1 + confidence) / 2)) * math.hypot(real.error, unmet)
+        logged_margin = float(stdtrit(n - 1, (1 + confidence) / 2)) * math.hypot(
+            real.error, unmet, habit.spared(len(steps))
+        )
         logged_margin += hidden * (margin(habit, None)[0] if hidden > 0.05 else abs(centre) / 4)
         if miss > 3 * math.hypot(real.error, habit.error) + _MOST_MISS * np.abs(real.returns).mean():
             sign = -1 if steps.minimise else 1
             refusal = (
-                f"replaying the habit gives {sign * habit.mean:.4g} where the log shows {sign * centre:.4g}, so "
-                "the log is too thin for so many measurements, or the state leaves something out"
+                f"replaying the habit gives {sign * habit.mean:.4g} and the log shows {sign * centre:.4g}, "
+                "so the log is too thin for so many measurements, or the state leaves something out"
             )
     logged = _around([centre], logged_margin)
     if ours.far > _MOST_FAR:

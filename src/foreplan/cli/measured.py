@@ -23,6 +23,7 @@ _SAMPLE = 20_000  # logged states, over which the actions' shares are counted
 def briefing(result: "MeasuredEstimate", title: str) -> str:
     model, form = result.model, number_form(result.intervals.values())
     source = f"from {counted(model.n_rows, 'step')} in {counted(model.n_episodes, 'episode')}"
+    source += f", over {', '.join(model.measures.columns)}"
     intervals = [["", "estimate", f"{100 * result.confidence:.10g}% interval"]] * bool(result.intervals)
     for name, (estimate, low, high) in result.intervals.items():
         intervals.append([name, f"{estimate:{form}}", f"{low:{form}} to {high:{form}}"])
@@ -31,11 +32,7 @@ def briefing(result: "MeasuredEstimate", title: str) -> str:
     ]
     errors = _errors(result)
     return paragraphs(
-        [
-            printable(
-                f"{title} at discount {result.discount:.15g}, {source}, over {', '.join(model.measures.columns)}"
-            )
-        ],
+        [printable(f"{title} at discount {result.discount:.15g}, {source}")],
         wrapped([result.verdict]),
         aligned(intervals, "<>>") if intervals else [],
         ["In the logged states:", *aligned([["action", "habit", "policy"], *shares], "<>>")],

@@ -59,8 +59,8 @@ def apply_features(
         choices[rows] = policy.choices(states[rows])
         if (unseen := choices < 0).any():
             warnings.warn(
-                f"{table.name}: {unseen.sum():,} of {len(unseen):,} rows get no action and are marked unseen, "
-                "because they lie far from the log or have an empty cell or a new label. "
+                f"{table.name}: {unseen.sum():,} of {len(unseen):,} rows get no action and are marked "
+                "unseen, because they lie far from the log or have an empty cell or a new label. "
                 f"The first is {table.place([int(unseen.argmax())])}.",
                 Notice,
                 stacklevel=3,

@@ -75,7 +75,7 @@ class FeaturePolicy:
         encoding: str | None = None,
         sheet: str | int | None = None,
     ) -> "Applied":
-        """Each row of a table with its action. A row that is `far` or not filled in gets none: it is unseen."""
+        """Each row of a table with its action. A row that is `far` or not filled in is marked unseen."""
         from foreplan.core.feature_files import apply_features
 
         return apply_features(self, table, state, encoding, sheet)

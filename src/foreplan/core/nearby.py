@@ -27,9 +27,8 @@ class Nearby(Basis):
 
     def nearest(self, states: Any, count: int = 1) -> tuple[Floats, Ints]:
         """Distances and anchors, each as states x `count`."""
-        return self._tree.query(
-            np.clip(self.checked(states) * self.scale, -1e150, 1e150), range(1, count + 1)
-        )  # type: ignore[no-any-return]
+        scaled = np.clip(self.checked(states) * self.scale, -1e150, 1e150)
+        return self._tree.query(scaled, range(1, count + 1))  # type: ignore[no-any-return]
 
     def encode(self, states: Any) -> tuple[Ints, Floats]:
         distances, rows = self.nearest(states, self.most_active)

@@ -200,11 +200,11 @@ def _rarely_repeated(log: Log) -> list[str]:
 def load_model(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote. Any other file, and a newer format, is refused."""
     if is_archive(path):
+        from foreplan.models.fitted_storage import load_fitted
         from foreplan.models.measured import MeasuredModel
-        from foreplan.models.measured_files import load_measured
         from foreplan.models.measured_storage import KIND
 
-        return MeasuredModel.load(path) if archive_kind(path) == KIND else load_measured(path)
+        return MeasuredModel.load(path) if archive_kind(path) == KIND else load_fitted(path)
     return _model(load_log(path))
 
 

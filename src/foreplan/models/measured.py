@@ -185,8 +185,10 @@ class MeasuredModel:
 def learn_measured(
     source: Any, options: Options, continuous: Any, model: Any, features: Any, effects: Any
 ) -> MeasuredModel:
-    """The options are those of `learn`. If none says that the states are measurements, that is an assumption."""
-    functions = {role: one for role in ("reward", "cost") if callable(one := options.named[role])}
+    """The options are those of `learn`. Without `continuous`, measurements are an assumption."""
+    functions: dict[str, Any] = {
+        role: one for role in ("reward", "cost") if callable(one := options.named[role])
+    }
     if functions and None not in (options.named["reward"], options.named["cost"]):
         raise InputError("give a reward or a cost, not both")
     if not isinstance(effects, Mapping | None):
@@ -201,6 +203,7 @@ def learn_measured(
         log.notes.insert(
             0,
             f"Taken as measurements, of which near values behave alike: {measured}. If some are labels, list "
-            "the others with --measured (continuous= in Python); if all are, give --no-continuous (continuous=False).",
+            "the others with --measured (continuous= in Python); if all are, give --no-continuous "
+            "(continuous=False).",
         )
     return MeasuredModel(log, recipe, rules)

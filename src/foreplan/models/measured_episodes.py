@@ -26,9 +26,8 @@ def link_measured(
     if shape.has_next_state and not shape.has_episode:
         opens[1:] |= ~_same(points[sources[1:]], points[successors[:-1]])
     acts = choices >= 0
-    order, sources, choices, successors, done = (
-        column[acts] for column in (order, sources, choices, successors, done)
-    )
+    order, sources, choices, successors = (column[acts] for column in (order, sources, choices, successors))
+    done = done[acts]
     episodes = np.unique(opens.cumsum()[acts], return_inverse=True)[1]
     lasts = np.flatnonzero(np.diff(episodes, append=-1))
     blind = successors < 0

@@ -116,9 +116,8 @@ class Neighbours:
         places = self.everywhere.query(states * self.scale, min(3, len(self.steps)))[1].reshape(
             len(states), -1
         )
-        return self.steps.choices[
-            places[np.arange(len(states)), rng.integers(places.shape[1], size=len(states))]
-        ]
+        drawn = places[np.arange(len(states)), rng.integers(places.shape[1], size=len(states))]
+        return np.asarray(self.steps.choices[drawn])
 
     @cached_property
     def everywhere(self) -> KDTree:
