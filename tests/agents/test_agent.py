@@ -47,8 +47,8 @@ def test_masked_actions_are_neither_taken_nor_valued(kind):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"observations": spaces.Box(0, 1, (2,))}, "observation space Box.* is not supported"),
-        ({"actions": spaces.Box(0, 1, (2,))}, "action space Box.* is not supported"),
+        ({"observations": spaces.Box(0, 1, (2,))}, "is not 2 finite numbers"),
+        ({"actions": spaces.Box(0, 1, (2,))}, "action space Box.* is continuous"),
         ({"observations": spaces.Discrete(2)}, r"observation 2 is outside .*Discrete\(2\)"),
         ({"shown": lambda cell: cell - 1}, "observation -1 is outside"),
         ({"shown": lambda cell: cell + 0.5}, "observation 0.5 is outside"),

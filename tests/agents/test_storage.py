@@ -13,6 +13,7 @@ from foreplan.worlds import TabularEnv
 pytestmark = pytest.mark.filterwarnings("error::foreplan.Notice")
 PUBLIC = [getattr(fp, name) for name in fp.__all__]
 KINDS = [kind for kind in PUBLIC if isinstance(kind, type) and fp.Agent in kind.__mro__[1:]]
+KINDS = [kind for kind in KINDS if not hasattr(kind, "features")]  # test_features.py resumes those
 
 
 def changing():

@@ -96,7 +96,7 @@ def test_a_time_limit_keeps_the_run(run):
         ("train DynaMaze --steps 5", "--discount"),
         ("train DynaMase --steps 5 --discount 0.9", "Did you mean DynaMaze"),
         ("train Maze --steps 5 --discount 0.9", "--option text="),
-        ("train CartPole-v1 --steps 5 --discount 0.9", "Box"),
+        ("train Pendulum-v1 --steps 5 --discount 0.9", "Box"),
         ("train RiverSwim --episodes 5 --discount 0.9 --agent sarsa", "no episode ever ends"),
         ("train DynaMaze --steps 5 --discount 0.9 --agent dyna", "dyna-q-plus"),
         ("train model.csv --steps 5 --discount 0.9 --policy model.csv", "overwrite"),
@@ -155,3 +155,17 @@ def test_ctrl_c_still_writes_the_outputs(tmp_path, workers, send):
 def test_a_maze_is_solved_as_a_grid(run):
     lines = run("solve Maze --discount 0.5 --option", "text=S#G\n...").out.splitlines()
     assert [line.split() for line in lines[5:7]] == [["↓", "#", "."], ["→", "→", "↑"]]
+
+
+def test_continuous_observations(tmp_path, capsys):
+    from foreplan.cli import main
+
+    saved, policy = tmp_path / "agent.npz", tmp_path / "policy.npz"
+    start = f"train CartPole-v1 --steps 700 --discount 0.9 --features tiles:tilings=4,tiles=3 --save {saved}"
+    for command in start, f"train CartPole-v1 --steps 300 --resume {saved} --policy {policy} --json":
+        with pytest.raises(SystemExit) as stop:
+            main(command.split())
+        assert not stop.value.code
+    assert '"steps": 1000' in capsys.readouterr().out
+    whole = fp.train("CartPole-v1", discount=0.9, steps=1_000, features=fp.TileCoding(4, 3))
+    assert (fp.read_policy(policy).weights == whole.policy.weights).all()

@@ -80,6 +80,11 @@ def _ranges(space: Any, whole: Any, kind: str) -> list[range]:
         return [range(2)] * math.prod(space.shape)
     if isinstance(space, spaces.Tuple):
         return [each for part in space for each in _ranges(part, whole, kind)]
+    if kind == "action" and isinstance(space, spaces.Box):
+        raise InputError(
+            f"the action space {whole} is continuous; choose a few actions, as with "
+            "gymnasium.wrappers.DiscretizeAction(env, bins=5)"
+        )
     raise InputError(
         f"the {kind} space {whole} is not supported; agents need Discrete, MultiDiscrete, MultiBinary or "
         "a Tuple of them. A wrapper can turn a Dict into a Tuple, or cut a Box into bins"

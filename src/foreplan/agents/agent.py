@@ -38,13 +38,21 @@ class Agent:
     adrift = False  # it was loaded, and its environment has yet to be brought to where it was
     interrupted = False  # `foreplan.train` stopped it early
 
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        """For continuous observations, or with `features`, an agent makes way for its twin over features."""
+        from foreplan.agents.train import suited
+
+        env = arguments[0] if arguments else options.get("env")
+        kind = cls if env is None else suited(cls, env, options)
+        return super().__new__(cls) if kind is cls else kind(*arguments, **options)  # type: ignore[return-value]
+
     def __init__(
         self, env: Any, *, discount: float, exploration: float, seed: int, episode_steps: int | None
     ) -> None:
         check_whole("the seed", seed, 0)
         if episode_steps is not None:
             check_whole("episode_steps", episode_steps)
-        self.place, self.seed = Place(env), int(seed)
+        self.place, self.seed = env if isinstance(env, Place) else Place(env), int(seed)
         self.options: dict[str, Any] = {"discount": discount, "seed": seed, "episode_steps": episode_steps}
         q = np.zeros((len(self.place.states), len(self.place.actions)))
         if self.place.mdp is not None:
@@ -101,7 +109,7 @@ class Agent:
 
     def act(self, observation: Any, info: Any = None) -> Any:
         """The action to take now, exploring as in training. `info` may hold an `action_mask`."""
-        state = self._enter(observation, info, False)
+        state = self._aside(observation, info)
         if self.place.is_terminal(state):
             raise InputError(f"state {observation!r} is terminal: there is no action to take")
         return self.place.action(choose(self.table, state))
@@ -119,7 +127,7 @@ class Agent:
         """Learn from one step of a loop that you own. `info` is what came with the next observation."""
         if isinstance(terminated, dict) or isinstance(truncated, dict):
             raise InputError("observe takes terminated and truncated as flags, and then info")
-        state, choice = self.place.state(observation), self.place.choice(action)
+        state, choice = self._recall(observation), self.place.choice(action)
         reward = self._checked(reward, state, choice) * (-1 if self.place.minimise else 1)
         after = self._enter(next_observation, info, terminated)
         terminated = bool(terminated) or self.place.is_terminal(after)
@@ -226,7 +234,7 @@ class Agent:
             if state < 0:
                 if clock["episodes"] >= clock["last_episode"]:
                     break
-                state, trace = self._enter(*self.reset(), False), []
+                state, trace = self._begin(*self.reset()), []
             choice = pick(self.table, state)
             observation, reward, terminated, truncated, info = env.step(action_of(choice))
             trace.append(choice)
@@ -247,6 +255,25 @@ class Agent:
 
     def _abandon_episode(self) -> None:
         self.clocks["state"], self.clocks["return"], self.clocks["length"], self.trace = -1, 0.0, 0, []
+
+    def is_at(self, observation: Any) -> bool:
+        """Whether the episode under way has got there."""
+        return bool(self.place.state(observation) == self.clocks["state"][0])
+
+    def stored_options(self) -> dict[str, Any]:
+        """`options`, fit for JSON."""
+        return self.options
+
+    def _begin(self, observation: Any, info: Any) -> int:
+        return self._enter(observation, info, False)
+
+    _aside = _begin  # for an observation that is only asked about
+
+    def _recall(self, observation: Any) -> int:
+        return self.place.state(observation)
+
+    def _named(self, state: int) -> Any:
+        return self.place.states[state]
 
     def _enter(self, observation: Any, info: Any, terminated: bool) -> int:
         state = self.place.state(observation)
@@ -271,7 +298,7 @@ class Agent:
         except (TypeError, ValueError):
             pass
         raise InputError(
-            f"the reward for action {self.place.actions[choice]!r} in state {self.place.states[state]!r} is "
+            f"the reward for action {self.place.actions[choice]!r} in state {self._named(state)!r} is "
             f"{reward}, at step {self.steps + 1:,}; it must be a number below 1e140 in size, "
             "and not NaN"
         )

@@ -17,17 +17,24 @@ _MOST_PAIRS = 50_000_000
 _ENDLESS_CUT = 1_000  # steps
 
 
+def made(source: Any) -> Any:
+    """The environment that a name or a fitted model stands for; anything else as it is."""
+    if isinstance(source, str):
+        try:
+            return WORLDS[source]() if source in WORLDS else gymnasium.make(source)
+        except (gymnasium.error.Error, ImportError) as error:
+            raise InputError(f'Gymnasium cannot make "{source}": {error}') from None
+    if isinstance(source, type):
+        raise InputError(f"{source.__name__} is a class; call it, as in {source.__name__}()")
+    is_model = not isinstance(source, gymnasium.Env) and callable(getattr(source, "env", None))
+    return source.env() if is_model else source
+
+
 class Place:
     """States and actions as positions, and one of `world` and `env` to act in."""
 
     def __init__(self, source: Any) -> None:
-        if isinstance(source, str):
-            try:
-                source = WORLDS[source]() if source in WORLDS else gymnasium.make(source)
-            except (gymnasium.error.Error, ImportError) as error:
-                raise InputError(f'Gymnasium cannot make "{source}": {error}') from None
-        if isinstance(source, type):
-            raise InputError(f"{source.__name__} is a class; call it, as in {source.__name__}()")
+        source = made(source)
         self.env: Any = None
         self.mdp: MDP | None = None
         if isinstance(source, gymnasium.Env):

@@ -40,7 +40,7 @@ def save_agent(agent: Agent, path: str | os.PathLike[str]) -> None:
         "format": _FORMAT,
         "version": _VERSION,
         "agent": name,
-        "options": agent.options,
+        "options": agent.stored_options(),
         "spaces": _described(agent.place),
         "digest": _digest(agent.place),
         "clock": None if world is None else world.clock,
@@ -114,7 +114,7 @@ def bring_back(agent: Agent) -> bool:
     finally:
         if world is not None:
             world.clock = before
-    if not over and len(agent.trace) == clock["length"] and place.state(observation) == clock["state"]:
+    if not over and len(agent.trace) == clock["length"] and agent.is_at(observation):
         return True
     message = (
         "The environment did not come back to where the agent was saved, so a new episode starts. "

@@ -6,6 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from foreplan.agents.agent import Agent
+from foreplan.agents.feature_places import is_measured
+from foreplan.agents.places import made
 from foreplan.support.errors import InputError, Notice, TimeLimitError
 
 AGENTS = {
@@ -18,6 +20,15 @@ AGENTS = {
     "q-learning": "QLearning",
     "sarsa": "Sarsa",
     "monte-carlo": "MonteCarloControl",
+    "replay": "Replay",
+    "linear-dyna": "LinearDyna",
+}
+_OVER_FEATURES = {
+    "Explorer": "Replay",
+    "DynaQ": "Replay",
+    "QLearning": "LinearQLearning",
+    "Sarsa": "LinearSarsa",
+    "TDEvaluation": "LinearTD",
 }
 
 
@@ -36,22 +47,22 @@ def train(
 ) -> Agent:
     """Train the recommended agent, which needs no tuning, and return it.
 
-    `env` is a Gymnasium environment with discrete observations or its id, an `MDP` or a learned model.
+    `env` is a Gymnasium environment with discrete actions or its id, an `MDP` or a learned model.
     `agent` names another agent, which takes the further options. It first learns from `log`, if given.
     Ctrl-C and `time_limit` end the training early: the agent is returned with `interrupted` set.
     """
-    made = make_agent(env, agent, discount=discount, seed=seed, **options)
+    trained = make_agent(env, agent, discount=discount, seed=seed, **options)
     if log is not None:
-        made.learn_from(log)
+        trained.learn_from(log)
     try:
-        made.train(steps=steps, episodes=episodes, time_limit=time_limit, progress=progress)
+        trained.train(steps=steps, episodes=episodes, time_limit=time_limit, progress=progress)
     except (KeyboardInterrupt, TimeLimitError) as stop:
         if steps is None and episodes is None and isinstance(stop, TimeLimitError):
-            return made
-        made.interrupted = True
-        message = f"Training stopped early, after {made.steps:,} steps; the agent keeps what it learned."
+            return trained
+        trained.interrupted = True
+        message = f"Training stopped early, after {trained.steps:,} steps; the agent keeps what it learned."
         warnings.warn(message, Notice, stacklevel=2)
-    return made
+    return trained
 
 
 def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Agent:
@@ -62,9 +73,25 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
         kind = getattr(import_module("foreplan"), AGENTS[name])
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise InputError("agent= takes a name or a class; an agent that you have has its own train method")
-    taken = [name for name in inspect.signature(kind).parameters if name != "env"]
+    env = made(env)
+    kind = suited(kind, env, options)
+    taken = [name for name in inspect.signature(kind.__init__).parameters if name not in ("self", "env")]
     if unknown := [name for name in options if name not in taken]:
         raise InputError(
             f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}"
         )
     return kind(env, **options)
+
+
+def suited(kind: type[Agent], env: Any, options: dict[str, Any]) -> type[Agent]:
+    """The agent itself, or if the observations or the options call for features, its twin over those."""
+    if "features" in inspect.signature(kind.__init__).parameters:
+        return kind
+    if "features" not in options and not is_measured(getattr(made(env), "observation_space", None)):
+        return kind
+    if kind.__name__ not in _OVER_FEATURES:
+        raise InputError(
+            f"{kind.__name__} needs a table of discrete states; for measurements or features, "
+            "use train's own choice, DynaQ, LinearDyna, Sarsa or QLearning"
+        )
+    return getattr(import_module("foreplan"), _OVER_FEATURES[kind.__name__])  # type: ignore[no-any-return]

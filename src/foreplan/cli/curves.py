@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+import foreplan as fp
 from foreplan.cli.records import policy_record, strict
 from foreplan.cli.runs import Run
 from foreplan.cli.text import aligned, counted, paragraphs, printable
@@ -38,9 +39,8 @@ def record(runs: Sequence[Run]) -> str:
         for run in runs
     ]
     problem = {"agent": first.agent, "discount": first.discount, "minimise": first.minimise}
-    return json.dumps(
-        problem | {"runs": strict(rows), "policy": policy_record(first.policy)}, allow_nan=False
-    )
+    policy = policy_record(first.policy) if isinstance(first.policy, fp.Policy) else None
+    return json.dumps(problem | {"runs": strict(rows), "policy": policy}, allow_nan=False)
 
 
 def _shown(figure: float | None) -> str:

@@ -30,7 +30,7 @@ class Run:
     minimise: bool
     steps: int
     history: "History"
-    policy: "fp.Policy"
+    policy: "fp.Policy | fp.FeaturePolicy"
     fell_back: bool
     stopped_early: bool
     value: float | None  # of the policy, from the start, where the model is known
@@ -64,6 +64,13 @@ class Recipe:
 
     def _run(self, env: Any, seed: int, pulse: "Pulse") -> Run:
         agent = self._agent(env, seed)
+        if self.policy is not None and (self.policy.suffix.lower() == ".npz") != (
+            "features" in agent.options
+        ):
+            kind = (
+                "over features is a .npz file" if "features" in agent.options else "is a table, such as .csv"
+            )
+            raise InputError(f"--policy {self.policy}: this agent's policy {kind}")
         if self.log is not None:
             agent.learn_from(self.log)
         before = agent.steps
@@ -73,7 +80,8 @@ class Recipe:
         if (path := for_seed(self.policy, seed)) is not None:
             policy.save(path)
         discount = agent.table.discount
-        values = _exact_values(env, policy, discount) if pulse(agent.steps - before) else (None, None)
+        exact = isinstance(policy, fp.Policy) and pulse(agent.steps - before)
+        values = _exact_values(env, policy, discount) if exact else (None, None)
         facts = agent.seed, type(agent).__name__, discount, agent.place.minimise, agent.steps
         fell_back = bool(getattr(agent, "fell_back", False))
         return Run(*facts, agent.history, policy, fell_back, not finished, *values)
@@ -85,6 +93,8 @@ class Recipe:
             return make_agent(env, self.agent, seed=seed, **self.settings)
         agent = fp.load_agent(path, env)
         for name, value in self.settings.items():
+            if name == "features":
+                raise InputError(f"--features cannot be changed: {path} goes on with its own; leave it out")
             if (kept := agent.options.get(name)) != value:
                 flag = f"--{name.replace('_', '-')}"
                 raise InputError(f"{flag} cannot be changed: {path} was saved with {kept}; leave it out")

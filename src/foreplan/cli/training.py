@@ -20,7 +20,7 @@ from foreplan.support.errors import InputError, Notice
 _ENV = "A built-in world (DynaMaze), a Gymnasium id (Taxi-v4) or a model's table."
 _AGENT = (
     "auto (the default), optimism, posterior-sampling, dyna-q, dyna-q-plus, prioritized-sweeping, "
-    "q-learning, sarsa or monte-carlo."
+    "q-learning, sarsa, monte-carlo, replay or linear-dyna."
 )
 
 
@@ -32,6 +32,13 @@ class Settings:
         float | None, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
     ] = None
     episode_steps: Annotated[int | None, Option(metavar="N", help="Cut episodes short here.")] = None
+    features: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="tiles, fourier, radial or one-hot; with options as in tiles:tilings=8,tiles=6.",
+        ),
+    ] = None
     step_size: Annotated[float | None, Option(metavar="ALPHA", help="How far an update moves.")] = None
     exploration: Annotated[float | None, Option(metavar="EPSILON", help="The share of random actions.")] = (
         None
@@ -65,7 +72,9 @@ def train(
     ] = None,
     resume: Annotated[Path | None, Option(metavar="FILE", help="Go on with a saved agent.")] = None,
     save: Annotated[Path | None, Option(metavar="FILE", help="Save the agent as .npz.")] = None,
-    policy: Annotated[Path | None, Option(metavar="FILE", help="Write the policy as a table.")] = None,
+    policy: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the policy as a table, or over features as .npz.")
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the learning curves as a table.")
     ] = None,
@@ -148,4 +157,6 @@ def _check_files(
         if saved is not None:
             check_output(saved, table=False)
         tables = {"--output": output, "--policy": for_seed(policy, seed)}
+        if policy is not None and policy.suffix.lower() == ".npz":
+            check_output(tables.pop("--policy") or policy, table=False)
         check_outputs(tables, inputs=[*inputs, None if resumed is None else str(resumed)])

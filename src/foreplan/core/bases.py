@@ -1,5 +1,6 @@
 """Features of a state that is a vector of measurements."""
 
+import inspect
 import itertools
 import math
 from abc import ABC, abstractmethod
@@ -13,6 +14,7 @@ from foreplan.core.encoders import Bumps, Cells, Tiles, Waves, encode_all
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
+from foreplan.support.settings import literal
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -80,6 +82,10 @@ class Basis(ABC):
         )
         encode_all(self.encoder, states, rows, amounts)
         return rows, amounts
+
+    def encode_one(self, state: Floats, rows: Ints, amounts: Floats) -> int:
+        """Write the active features of a state that has been checked, and return their number."""
+        return self.encoder.encode(state, rows, amounts)  # type: ignore[no-any-return]
 
     def checked(self, states: Any) -> Floats:
         """As states x measurements."""
@@ -243,6 +249,10 @@ class OwnBasis(Basis):
             row[:] = given
         return np.tile(np.arange(self.size), (len(states), 1)), amounts
 
+    def encode_one(self, state: Floats, rows: Ints, amounts: Floats) -> int:
+        rows[:], amounts[:] = (part[0] for part in self.encode([state]))
+        return self.size
+
     def described(self) -> dict[str, Any]:
         raise InputError("features from your own function cannot be stored; keep the weights yourself")
 
@@ -259,12 +269,21 @@ BASES: dict[str, type[Basis]] = {
 
 
 def basis_of(given: Any) -> Basis:
-    """From a basis, its name, what `described` gave, or a function of the state."""
+    """From a basis, its name ("tiles:tilings=8,tiles=6"), what `described` gave, or a function of the state."""
     if isinstance(given, Basis):
         return given
     options = dict(given) if isinstance(given, Mapping) else {"kind": given}
+    if isinstance(given, str):
+        options["kind"], _, typed = given.partition(":")
+        options |= {
+            name.strip(): literal(text)
+            for name, _, text in (part.partition("=") for part in typed.split(",") if part)
+        }
     name = options.pop("kind", None)
     if isinstance(name, str) and (kind := BASES.get(name.lower().replace("_", "-"))):
+        taken = inspect.signature(kind).parameters
+        if unknown := [option for option in options if option not in taken]:
+            raise InputError(f"{name} features have no option {unknown[0]}; they take {', '.join(taken)}")
         return kind(**options)
     if isinstance(given, type) and issubclass(given, Basis):
         return given()  # type: ignore[call-arg]
@@ -273,10 +292,19 @@ def basis_of(given: Any) -> Basis:
     raise InputError(f"features must be one of {', '.join(BASES)}, or a function of the state, not {given!r}")
 
 
+def vector_of(state: Any) -> Floats:
+    """The numbers in an array, or in nested tuples and dicts, whose keys are taken in sorted order."""
+    if isinstance(state, dict | tuple):
+        parts = [state[name] for name in sorted(state)] if isinstance(state, dict) else state
+        return np.concatenate([vector_of(part) for part in parts])
+    return np.asarray(state, np.float64).ravel()
+
+
 def as_states(states: Any, measurements: int) -> Floats:
     """Finite numbers, as states x measurements."""
     try:
-        table = np.ascontiguousarray(states, np.float64)
+        nested = isinstance(states, list) and states and isinstance(states[0], dict | tuple)
+        table = np.ascontiguousarray([*map(vector_of, states)] if nested else states, np.float64)
         table = table.reshape(len(table), measurements)
     except (TypeError, ValueError):
         shown = states[0] if isinstance(states, list) and len(states) == 1 else states

@@ -151,6 +151,7 @@ def _settle(linear: Linear, player: int, ahead: float) -> None:
         if size == 0 and amounts[at] != 0:
             size = visit(linear.visits, rows[at], column, 0.0)
             size = min(_SHARED_BOOST * size, _SHARED_STEP) if linear.shared else size
+            size *= 1.0 if amounts[at] == 1 else max(1 - traces.fading, 0.02)  # its traces add up
         linear.step_sizes[at] = size * scale
     marked = count if traces.size[0] else 0
     for at in range(marked):

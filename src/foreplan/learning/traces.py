@@ -10,7 +10,7 @@ from foreplan.learning.table import Table, best_value
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined, with_methods
 
-_FADED = 1e-4  # a weaker trace is dropped
+_FADED, _FADED_AMONG_MANY = 1e-4, 1e-2  # a weaker trace is dropped: with one active feature, and with more
 _SLOWING = (
     0.6  # the n-th visit's step size is n ** -0.6; at 1 / n, bootstrapping forgets its start too slowly
 )
@@ -38,14 +38,14 @@ def spread_error(traces: Traces, values: Floats, active: Any, column: int, error
 
     Each weight moves with the step size of its own latest visit. `active` has the methods of `_Cell`.
     """
-    kept = 0
+    kept, faded = 0, _FADED if active.size == 1 else _FADED_AMONG_MANY
     for position in range(traces.size[0]):
         old = traces.live[position]
         strength = old["strength"] * traces.fading
-        if abs(strength) >= _FADED and not (
+        if abs(strength) >= faded and not (
             old["column"] == column and active.takes_over(old["row"], strength)
         ):
-            values[old["row"], old["column"]] += old["step_size"] * strength * error
+            values[np.uint64(old["row"]), np.uint64(old["column"])] += old["step_size"] * strength * error
             _put(traces, kept, old["row"], old["column"], strength, old["step_size"])
             kept += 1
     for at in range(active.size):
@@ -83,7 +83,7 @@ def td_update(traces: Traces, values: Floats, row: int, column: int, target: flo
 
 @inlined
 def _put(traces: Traces, position: int, row: int, column: int, strength: float, step_size: float) -> None:
-    trace = traces.live[position]
+    trace = traces.live[np.uint64(position)]
     trace["row"], trace["column"], trace["strength"], trace["step_size"] = row, column, strength, step_size
 
 

@@ -1,0 +1,71 @@
+"""A Gymnasium environment whose observations are read as vectors of measurements."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from foreplan.adapters.spaces import Numbering
+from foreplan.agents.places import Place, made
+from foreplan.core.bases import MOST_MEASUREMENTS, vector_of
+from foreplan.core.labels import Labels
+from foreplan.support.arrays import Floats
+from foreplan.support.errors import InputError
+
+
+class FeaturePlace(Place):
+    """Its `states` are the names of the measurements."""
+
+    def __init__(self, source: Any) -> None:
+        self.env, self.mdp, self._world, self.minimise = made(source), None, None, False
+        if not isinstance(self.env, gymnasium.Env):
+            raise InputError(
+                f"an agent with features acts in a Gymnasium environment, not a {type(self.env).__name__}; "
+                "for an MDP, give it foreplan.worlds.TabularEnv({0: mdp})"
+            )
+        self.space = self.env.observation_space
+        self._actions = Numbering(self.env.action_space, "action")
+        self.low, self.high = bounds_of(self.space)
+        if len(self.low) > MOST_MEASUREMENTS:
+            raise InputError(
+                f"an observation has {len(self.low):,} numbers; features take up to {MOST_MEASUREMENTS:,}"
+            )
+        names = getattr(self.env.unwrapped, "names", ())
+        known = isinstance(names, tuple) and len(names) == len(self.low)
+        self.states = Labels(
+            names if known else [f"state_{at}" for at in range(len(self.low))], "measurement"
+        )
+        self.actions = self._actions.labels
+
+    def vector(self, observation: Any) -> Floats:
+        try:
+            vector = vector_of(observation)
+            if len(vector) == len(self.low) and abs(vector @ vector) < 1e280:
+                return vector
+        except (TypeError, ValueError):
+            pass
+        raise InputError(f"the observation {observation!r} is not {len(self.low)} finite numbers")
+
+
+def is_measured(space: Any) -> bool:
+    """Whether no table can hold its members."""
+    return isinstance(space, spaces.Box | spaces.Dict) or (
+        isinstance(space, spaces.Tuple) and any(map(is_measured, space))
+    )
+
+
+def bounds_of(space: Any) -> tuple[Floats, Floats]:
+    """In the order of `vector_of`."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = space if isinstance(space, spaces.Tuple) else [space[name] for name in sorted(space.keys())]
+        lows, highs = zip(*map(bounds_of, parts), strict=True)
+        return np.concatenate(lows), np.concatenate(highs)
+    if isinstance(space, spaces.Box):
+        return vector_of(space.low), vector_of(space.high)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return vector_of(space.start), vector_of(space.start + counts - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
+    raise InputError(f"the observation space {space} is not supported; a wrapper can turn it into a Box")
