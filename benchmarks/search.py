@@ -60,7 +60,8 @@ def mistakes():
             rows.append((wrong[action], wrong[found.action], seconds, ours))
     theirs, ours, their_time, our_time = np.sum(rows, axis=0)
     print(
-        f"{len(rows):,} positions: OpenSpiel {theirs:.0f} mistakes in {their_time:.1f} s, we {ours:.0f} in {our_time:.1f} s"
+        f"{len(rows):,} positions: OpenSpiel {theirs:.0f} mistakes in {their_time:.1f} s, we "
+        f"{ours:.0f} in {our_time:.1f} s"
     )
 
 

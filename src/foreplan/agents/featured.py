@@ -21,7 +21,7 @@ _BEYOND_REASON = 1e4  # times the largest value that the rewards allow
 
 class Brain(NamedTuple):
     steps: Remembered  # a ring of the latest ones
-    count: Ints  # one number: all steps so far
+    taken: Ints  # one number: all steps so far
     at_hand: Floats  # the two latest observations of an episode, and one aside
     bounds: Floats  # of the features; empty until they are known
     rewards: Floats  # the least and the greatest so far, and 0
@@ -31,7 +31,8 @@ class Brain(NamedTuple):
 class FeatureAgent(Agent):
     """The table's rows stand for the observations at hand, and hold their action values.
 
-    A subclass supplies `_new_learner`, `_digest` and `_weights`. What can be worked out again is not in `brain`.
+    A subclass supplies `_new_learner`, `_digest` and `_weights`. What can be worked out again is not in
+    `brain`.
     """
 
     place: FeaturePlace
@@ -103,7 +104,7 @@ class FeatureAgent(Agent):
     def _prepare(self, at_once: bool = False) -> bool:
         """Make the features if their bounds are known by now, and return whether they are."""
         if self._basis is None:
-            place, count = self.place, int(self.brain.count[0])
+            place, count = self.place, int(self.brain.taken[0])
             if len(self.brain.bounds):  # it was loaded
                 self._encode_all(self._given.fitted(*self.brain.bounds))
             elif count >= (1 if at_once else _FIRST_LOOK) or not self._given.needs_states(
@@ -124,7 +125,7 @@ class FeatureAgent(Agent):
         return self._given.fitted(self.place.low, self.place.high, seen)
 
     def _remembered(self) -> Remembered:
-        return self.brain.steps.between(0, self.brain.count[0])
+        return self.brain.steps.between(0, self.brain.taken[0])
 
     def _encode_all(self, basis: Basis) -> None:
         self._basis, self._coded = (
@@ -133,11 +134,11 @@ class FeatureAgent(Agent):
         )
         self._coded.write(basis, self._remembered().states, 0)
         self._rows, self._amounts = basis.encode(
-            self.brain.at_hand if self.brain.count[0] else [basis.low] * 3
+            self.brain.at_hand if self.brain.taken[0] else [basis.low] * 3
         )
 
     def _reserve(self, steps: int) -> None:
-        needed = min(int(self.brain.count[0]) + steps, self._capacity)
+        needed = min(int(self.brain.taken[0]) + steps, self._capacity)
         if needed > len(self.brain.steps.events):
             room = min(2 * needed, self._capacity)
             self.brain = self.brain._replace(steps=resized(self.brain.steps, room))
@@ -155,7 +156,8 @@ class FeatureAgent(Agent):
         if not terminated and (mask := self.place.mask(info, observation)) is not None:
             if not mask.any():
                 raise InputError(
-                    f"the action mask at observation {observation!r} allows no action, yet the episode goes on"
+                    f"the action mask at observation {observation!r} allows no action, yet the "
+                    "episode goes on"
                 )
             values[~mask] = -np.inf
         if self._behaviour is not None and not terminated:
@@ -181,7 +183,7 @@ class FeatureAgent(Agent):
     def is_at(self, observation: Any) -> bool:
         return np.array_equal(self.place.vector(observation), self.brain.at_hand[self.clocks["state"][0]])
 
-    def _learn(  # type: ignore[override]
+    def _learn(
         self,
         _: Any,
         table: Any,
@@ -193,10 +195,10 @@ class FeatureAgent(Agent):
         truncated: bool,
     ) -> bool:
         brain, coded = self.brain, self._coded
-        at, (events, states, allowed) = int(brain.count[0]) % self._capacity, brain.steps
+        at, (events, states, allowed) = int(brain.taken[0]) % self._capacity, brain.steps
         events[at], allowed[at] = (reward, choice, terminated, truncated), table.q[after] > -np.inf
         states[at, 0], states[at, 1] = brain.at_hand[state], brain.at_hand[after]
-        brain.count[0] += 1
+        brain.taken[0] += 1
         brain.rewards[:] = min(brain.rewards[0], reward), max(brain.rewards[1], reward)
         if self._basis is not None:
             coded.rows[at, 0], coded.amounts[at, 0] = self._rows[state], self._amounts[state]
@@ -209,14 +211,15 @@ class FeatureAgent(Agent):
     def _value_range(self) -> tuple[float, float]:
         """What the rewards so far allow."""
         discount, (least, most) = self.table.discount, self.brain.rewards.tolist()
-        steps = 1 / (1 - discount) if discount < 1 else int(self.brain.count[0])
+        steps = 1 / (1 - discount) if discount < 1 else int(self.brain.taken[0])
         return least * steps, most * steps
 
     def _check(self, value: float) -> None:
         least, most = self._value_range()
         if not abs(value) <= _BEYOND_REASON * (most - least + self._start_value()):
             raise DivergenceError(
-                f"the values diverged after {self.brain.count[0]:,} steps, to {value:.3g}. {self._likely_cause()}"
+                f"the values diverged after {self.brain.taken[0]:,} steps, to {value:.3g}. "
+                f"{self._likely_cause()}"
             )
 
     def _start_value(self) -> float:
@@ -232,19 +235,21 @@ class FeatureAgent(Agent):
         return "The likely cause is a step_size too large for this trace_decay, or features of very different sizes"
 
     def learn_from(self, log: Any) -> Self:
-        """Learn from a log with the same measurements, or what `learn` made of one, as if its steps were new."""
+        """Learn from a log with the same measurements, or what `learn` made of one, as if its steps
+        were new.
+        """
         from foreplan.models.measured_log import read_transitions
 
         given = getattr(log, "transitions", log)
         steps = self._steps_of(given if isinstance(given, Transitions) else read_transitions(given))
         while len(steps.events):
-            at = int(self.brain.count[0]) % self._capacity
+            at = int(self.brain.taken[0]) % self._capacity
             count = min(len(steps.events), self._capacity - at)
             part, steps = steps.between(0, count), steps.between(count, len(steps.events))
             self._reserve(count)
             for kept, new in zip(self.brain.steps, part, strict=True):
                 kept[at : at + count] = new
-            self.brain.count[0] += count
+            self.brain.taken[0] += count
             rewards = np.append(part.events["reward"], self.brain.rewards)
             self.brain.rewards[:] = rewards.min(), rewards.max()
             if self._basis is None and not len(self.brain.bounds):

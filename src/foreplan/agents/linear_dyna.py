@@ -38,9 +38,10 @@ def _coarse_tiles(measurements: int) -> TileCoding:
 class LinearDyna(FeatureAgent):
     """Learns the expected next features and reward by least squares, and plans with TD updates on those.
 
-    It controls, or if given a `policy`, evaluates that as `LinearTD` does, and then comes to rest at the solution
-    of LSTD. Each of the `planning_steps` starts from the features of a remembered state. The model is fitted again
-    as the steps grow by 30%; the policy and the values come from planning to the end in the latest one.
+    It controls, or if given a `policy`, evaluates that as `LinearTD` does, and then comes to rest at the
+    solution of LSTD. Each of the `planning_steps` starts from the features of a remembered state. The model
+    is fitted again as the steps grow by 30%; the policy and the values come from planning to the end in the
+    latest one.
     """
 
     def __init__(
@@ -74,7 +75,8 @@ class LinearDyna(FeatureAgent):
         widest = self._widest()
         if widest.size > MOST_SOLVED:
             raise InputError(
-                f"{widest!r} makes {widest.size:,} features, and LinearDyna takes {MOST_SOLVED:,}; choose coarser ones"
+                f"{widest!r} makes {widest.size:,} features, and LinearDyna takes {MOST_SOLVED:,}; "
+                "choose coarser ones"
             )
         self._capacity = max(_MOST_REMEMBERED // max(widest.most_active, 16), self._capacity)
         self._model: tuple[int, Floats] | None = None
@@ -120,7 +122,7 @@ class LinearDyna(FeatureAgent):
                 model[:, :, :-1] @ learner.weights,
                 model[:, :, -1],
             )
-        known = min(int(self.brain.count[0]), self._capacity)
+        known = min(int(self.brain.taken[0]), self._capacity)
         imagined_steps(
             learner.weights,
             self._rehearsal(),
@@ -137,7 +139,7 @@ class LinearDyna(FeatureAgent):
         return Rehearsal(self.table.discount, float(self.options["step_size"]), 0.0, 0.0, 0.0, *bounds)
 
     def _digest(self, first: int, last: int) -> None:
-        learner, count = self.brain.learner, int(self.brain.count[0])
+        learner, count = self.brain.learner, int(self.brain.taken[0])
         replay_steps(
             learner.weights,
             self._rehearsal(),
@@ -166,7 +168,7 @@ class LinearDyna(FeatureAgent):
         return self.brain.learner.weights  # type: ignore[no-any-return]
 
     def _settled(self) -> Floats:
-        count = int(self.brain.count[0])
+        count = int(self.brain.taken[0])
         if count and (self._rest is None or self._rest[0] != count):
             learner, model = _Learner(*(part.copy() for part in self.brain.learner)), self._model_of(count)
             for _ in range(_MOST_ROUNDS if self._evaluates else _MOST_ROUNDS // 4):
@@ -184,6 +186,7 @@ class LinearDyna(FeatureAgent):
 
     def _likely_cause(self) -> str:
         return (
-            "The likely cause is a model that extrapolates badly in these features, or episodes that never end "
+            "The likely cause is a model that extrapolates badly in these features, or episodes that "
+            "never end "
             "at discount 1; try local features, such as OneHot(bins=10), or a lower discount"
         )

@@ -14,8 +14,8 @@ from foreplan.support.options import check_share
 class LinearSarsa(FeatureAgent):
     """On-policy TD control over features. `trace_decay` is lambda, and `exploration` is epsilon.
 
-    `step_size` is divided by the squared length of the features; without one, it falls with each one's visits.
-    The traces of features that are on or off are replaced, and any others add up.
+    `step_size` is divided by the squared length of the features; without one, it falls with each one's
+    visits. The traces of features that are on or off are replaced, and any others add up.
     """
 
     _evaluates = False

@@ -23,16 +23,18 @@ _UPDATES_AT_ONCE = 2**18  # so that Ctrl-C is heard
 class _Learner(NamedTuple):
     weights: Floats
     averaged: Floats  # over the last few hundredths of the steps, which smooths the policy
-    marks: Floats  # the value that all states start from, and the counts of steps for the next review and snapshot
+    # The value that all states start from, and the counts of steps for the next review and snapshot.
+    marks: Floats
     rng: Rng
 
 
 class Replay(FeatureAgent):
-    """Dyna-Q over features, whose model is the remembered transitions. It is what `train` picks for measurements.
+    """Dyna-Q over features, whose model is the remembered transitions. It is what `train` picks for
+    measurements.
 
-    After each real step come `planning_steps` Q-learning updates from steps drawn at random. Values start high,
-    so it seeks out what it has not seen. Advantage learning widens the lead of the best action, and the policy
-    comes from averaged weights. Where a space has no bounds, the features' follow what is seen.
+    After each real step come `planning_steps` Q-learning updates from steps drawn at random. Values start
+    high, so it seeks out what it has not seen. Advantage learning widens the lead of the best action, and the
+    policy comes from averaged weights. Where a space has no bounds, the features' follow what is seen.
     """
 
     _gap = _shared = 0.5
@@ -73,7 +75,10 @@ class Replay(FeatureAgent):
         )
 
     def _start(self) -> float:
-        """A value that few states will beat. Before any reward, 1 stands in, so that there is a reason to move."""
+        """A value that few states will beat.
+
+        Before any reward, 1 stands in, so that there is a reason to move.
+        """
         rewards = self._remembered().events["reward"]
         if not (self._more and len(rewards)):
             return 0.0
@@ -85,7 +90,7 @@ class Replay(FeatureAgent):
         return max(0.0, float(rewards.max()), float(rewards.mean()) * lasting) if rewards.any() else 1.0
 
     def _digest(self, first: int, last: int) -> None:
-        count = int(self.brain.count[0])
+        count = int(self.brain.taken[0])
         if self._more and count >= self.brain.learner.marks[1]:
             if self._is_outdated():
                 self._start_afresh()
@@ -121,7 +126,9 @@ class Replay(FeatureAgent):
         return Rehearsal(discount, float(step_size), self._gap, self._shared, start, least, max(most, start))
 
     def _is_outdated(self) -> bool:
-        """Whether the rewards or the range of the observations have turned out to be far from what they seemed."""
+        """Whether the rewards or the range of the observations have turned out to be far from what
+        they seemed.
+        """
         old, new, (least, most) = self._start_value(), self._start(), self._value_range()
         if abs(new - old) > 0.5 * max(new, old, -least) and most > least:
             return True

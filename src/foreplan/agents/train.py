@@ -80,7 +80,7 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
         raise InputError(
             f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}"
         )
-    return kind(env, **options)
+    return kind(env, **options)  # type: ignore[no-any-return]
 
 
 def suited(kind: type[Agent], env: Any, options: dict[str, Any]) -> type[Agent]:

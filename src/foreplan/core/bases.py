@@ -47,7 +47,9 @@ class Basis(ABC):
             self._cover(*_bounds(low, high, None))
 
     def fitted(self, low: Any = None, high: Any = None, states: Floats | None = None) -> Self:
-        """A copy with its own bounds where it has any, else these, else the range of `states`, a little wider."""
+        """A copy with its own bounds where it has any, else these, else the range of `states`, a
+        little wider.
+        """
         fitted = copy(self)
         own_low, own_high = self._given
         fitted._cover(
@@ -74,7 +76,10 @@ class Basis(ABC):
         """Set `size`, `most_active` and, unless those are too large, `encoder`. A constant has scale 0."""
 
     def encode(self, states: Any) -> tuple[Ints, Floats]:
-        """The active features and their amounts, each as states x `most_active`. Spare places hold amount 0."""
+        """The active features and their amounts, each as states x `most_active`.
+
+        Spare places hold amount 0.
+        """
         states = self.checked(states)
         rows, amounts = (
             np.zeros((len(states), self.most_active), np.int64),
@@ -160,7 +165,7 @@ class TileCoding(Basis):
         shuffled = [
             sorted(varying.tolist(), key=lambda at: pow(at * 131 + 7 * n + 2, 65_537, 2**31 - 1))
             for n in places
-        ]  # noqa: B023
+        ]
         columns = np.sort(np.array(shuffled)[:, :joint])
         # Shifts by odd multiples, as Miller and Glanz advise, leave no diagonal pattern.
         shifts = np.outer(places, 2 * np.arange(joint) + 1) % tilings / tilings
@@ -200,7 +205,7 @@ class RadialBasis(Basis):
         super().__init__(low, high, centres=centres)
 
     def _build(self, low: Floats, scale: Floats) -> None:
-        varying = max(np.count_nonzero(scale), 1)
+        varying = max(int(np.count_nonzero(scale)), 1)
         centres = self.options["centres"] or min(max(int(729.5 ** (1 / varying)), 2), 12)
         self.size = self.most_active = centres ** int(np.count_nonzero(scale))
         if self.size <= MOST_DENSE:
@@ -269,7 +274,9 @@ BASES: dict[str, type[Basis]] = {
 
 
 def basis_of(given: Any) -> Basis:
-    """From a basis, its name ("tiles:tilings=8,tiles=6"), what `described` gave, or a function of the state."""
+    """From a basis, its name ("tiles:tilings=8,tiles=6"), what `described` gave, or a function of
+    the state.
+    """
     if isinstance(given, Basis):
         return given
     options = dict(given) if isinstance(given, Mapping) else {"kind": given}

@@ -1,4 +1,7 @@
-"""The bases in kernels. `encode(state, rows, amounts)` writes the active features, and returns their number."""
+"""The bases in kernels.
+
+`encode(state, rows, amounts)` writes the active features, and returns their number.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -13,7 +16,7 @@ from foreplan.support.hashing import mix
 @inlined
 def _share(encoder: Any, state: Floats, at: int) -> float:
     """Where a measurement lies between its bounds, from 0 to 1."""
-    return min(max((state[at] - encoder.low[at]) * encoder.scale[at], 0.0), 1.0)  # type: ignore[no-any-return]
+    return min(max((state[at] - encoder.low[at]) * encoder.scale[at], 0.0), 1.0)
 
 
 @with_methods

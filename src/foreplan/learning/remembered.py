@@ -40,8 +40,9 @@ class Remembered(NamedTuple):
 
 def resized(arrays: Arrays, steps: int) -> Arrays:
     """A named tuple of arrays, each with room for so many steps."""
-    larger = [np.zeros((steps, *array.shape[1:]), array.dtype) for array in arrays]
-    for array, room in zip(arrays, larger, strict=True):
+    parts: list[Any] = list(arrays)
+    larger = [np.zeros((steps, *array.shape[1:]), array.dtype) for array in parts]
+    for array, room in zip(parts, larger, strict=True):
         room[: len(array)] = array
     return type(arrays)(*larger)
 
@@ -60,7 +61,9 @@ class Coded(NamedTuple):
         span = max(_AT_ONCE // basis.most_active, 1)
         for first in range(0, len(states), span):
             part = states[first : first + span]
-            for kept, new in zip(self, basis.encode(part.reshape(-1, part.shape[2])), strict=True):
+            for kept, new in zip(
+                (self.rows, self.amounts), basis.encode(part.reshape(-1, part.shape[2])), strict=True
+            ):
                 kept[at + first : at + first + len(part)] = new.reshape(len(part), 2, -1)
 
 
@@ -100,7 +103,7 @@ def sarsa_steps(
         step = steps.events[at]
         for place in range(count):
             linear.rows[place], linear.amounts[place] = coded.rows[at, 0, place], coded.amounts[at, 0, place]
-        take_action(linear, 0, count, min(np.int64(step["action"]), linear.weights.shape[1] - 1), 0.0)
+        take_action(linear, 0, count, min(step["action"], linear.weights.shape[1] - 1), 0.0)
         take_reward(linear, step["reward"], scratch.discount)
         if step["terminated"] or step["truncated"]:
             _ahead(linear.weights, steps.allowed[at], coded.rows[at, 1], coded.amounts[at, 1], scratch.q[0])
@@ -187,7 +190,7 @@ def replay_steps(
                 _ahead(weights, steps.allowed[at], coded.rows[at, 1], coded.amounts[at, 1], values)
                 ahead = _best(how, values)
             rows, amounts = coded.rows[at, 0], coded.amounts[at, 0]
-            column = min(np.int64(step["action"]), weights.shape[1] - 1)
+            column = min(step["action"], weights.shape[1] - 1)
             linear_q_update(weights, how, rows, amounts, column, step["reward"], ahead, values)
 
 
