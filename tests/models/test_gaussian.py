@@ -202,3 +202,8 @@ def test_refusals_leave_the_model_as_it_was(tmp_path):
         with pytest.raises(fp.InputError, match=words):
             ask()
     assert "100 steps" in repr(model)
+
+
+def test_data_that_never_show_the_goal_are_pointed_out():
+    with pytest.warns(fp.Notice, match="nothing to aim for"):
+        fp.GaussianModel().fit(gymnasium.make("MountainCar-v0"), steps=300).env()

@@ -1,5 +1,6 @@
 """Models that can be sampled: a mean, Gaussian noise around it, and a rule for endings."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from foreplan.models.fitted import FittedModel, Prediction, next_known, rows_by_
 from foreplan.models.held_out import HeldOut, scored
 from foreplan.models.least_squares import standard_units
 from foreplan.support.arrays import Floats, Ints
+from foreplan.support.errors import Notice
 from foreplan.support.options import check_number
 
 _FINEST = 1e-6  # of a measurement's deviation: a density takes the noise to be at least this
@@ -43,7 +45,7 @@ class SampledFit:
 
 
 class SampledModel(FittedModel[SampledFit]):
-    """Every searcher takes it as it is, and every agent acts in its `env()`.
+    """Searchers that sample take it as it is, and every agent acts in its `env()`.
 
     A simulation may leave the range of the data by `reach` times that range. A step beyond is held there and
     pays the worst reward seen; if no reward seen is negative, it ends the episode. So straying never pays.
@@ -124,6 +126,12 @@ class SampledModel(FittedModel[SampledFit]):
         return self._fitted().drawing
 
     def as_problem(self) -> Problem:
+        if not (self.transitions.terminated.any() or np.ptp(self.transitions.rewards)):
+            message = (
+                "Every step paid the same and no episode ended, so the model has nothing to aim for. "
+                "Add steps that reach the goal."
+            )
+            warnings.warn(message, Notice, stacklevel=2)
         return (InterpretedModel if self.drawing().engine is None else CompiledModel)(self)
 
     def env(self, *, max_steps: int | None = None) -> Any:
