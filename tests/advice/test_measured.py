@@ -1,10 +1,12 @@
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import foreplan as fp
+from foreplan.advice.anchored import choose_policy
 
 pytestmark = pytest.mark.filterwarnings("ignore::foreplan.Notice")
 
@@ -89,3 +91,15 @@ def test_the_bus_engine_page_finds_the_reference_threshold(shared, monkeypatch):
         assert {policy.action([miles]) for miles in range(0, 73 * 5000, 1000)} == {"0"}
         assert {policy.action([miles]) for miles in range(74 * 5000, 90 * 5000, 1000)} == {"1"}
     assert f"{names['threshold']:,} miles" in page
+
+
+def test_lucky_rows_at_the_edge_of_the_log_do_not_make_a_paying_loop():
+    """Running a worn-out machine earns about 32 in this world, and replacing it in time about 58."""
+    bench = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/continuous_logs.py"))
+    world, rng = bench["Maintenance"](), np.random.default_rng(201)
+    log, names = bench["make_log"](world, bench["habit_of"](world, 0.7, rng), 20_000, rng)
+    model = fp.learn(log, state=names)
+    policy = choose_policy(model, model.neighbours, 0.95, np.ones(3, bool), cautious=True)
+    assert (
+        bench["true_value"](world, lambda states: policy.actions.array[policy.choices(states)], rng, 200) > 55
+    )

@@ -66,7 +66,8 @@ def choose_policy(
         unusual = 1 - shares / np.maximum(shares.max(axis=1, keepdims=True), 1e-300)
         evidence = np.column_stack([near.evidence(anchors, choice) for choice in range(n_actions)]).ravel()
         errors = np.maximum(scatter, np.median(scatter[shown.ravel()])) / np.sqrt(evidence)
-        q = solved(_CAUTION * errors * unusual.ravel())[0]
+        # At the thin edge of the log, a few lucky rows would otherwise make a paying loop.
+        q = solved(_CAUTION * errors * np.maximum(unusual.ravel(), 1 - evidence / near.count))[0]
     q = q.reshape(shown.shape)
     # Only leads count, so that an anchor that lacks an action does not speak for it. The habit breaks ties.
     leads = np.where(shown, q - np.where(shown, q, q.min()).max(axis=1, keepdims=True), 0.0)

@@ -93,7 +93,8 @@ class Neighbours:
 
     def _close(self, distances: Floats) -> Ints:
         """Where the log is thin, fewer neighbours count: those far off say little."""
-        return np.maximum((distances <= self.reach).sum(axis=1), min(distances.shape[1], 3))  # type: ignore[no-any-return]
+        fewest = min(distances.shape[1], max(3, distances.shape[1] // 10))  # more, the noisier the outcomes
+        return np.maximum((distances <= self.reach).sum(axis=1), fewest)  # type: ignore[no-any-return]
 
     def _bends(self, states: Floats, choice: int, rows: Ints) -> Floats:
         """What a trend fitted to each state's own neighbours adds to that of the whole log."""
