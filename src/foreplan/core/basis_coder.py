@@ -27,7 +27,7 @@ class BasisCoder(NamedTuple):
     encoder: Any
     size: int
 
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         return _for_action(rows, self.encoder.encode(state, rows, amounts), self.size, action)
 
 
@@ -37,7 +37,7 @@ class ShownCoder:
     def __init__(self, problem: Problem, basis: Basis) -> None:
         self._problem, self._basis = problem, basis
 
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         vector = as_states([self._problem.shown(state)], len(self._basis.low))[0]
         return _for_action(rows, self._basis.encode_one(vector, rows, amounts), self._basis.size, action)
 

@@ -14,15 +14,17 @@ from foreplan.support.errors import InputError
 
 MOST_FEATURES = 2**22
 MOST_ACTIVE = 4096
+LASTING, CONTRAST = 1, 2
 
 
 class Coder(Protocol):
     """A named tuple in kernels, or any object in Python."""
 
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         """Write the active features and their amounts, and return their number.
 
-        `lasting` asks for those of a long-term memory, which may be others.
+        `purpose` may be ignored. With `LASTING` they are for a long-term memory, which may have others. With
+        `CONTRAST` they only rank the state's actions, so what all of those share may be left out.
         """
 
 
@@ -32,11 +34,14 @@ class Features(NamedTuple):
     most_active: int = MOST_ACTIVE
     compiled: bool = True
     settings: dict[str, Any] = {}  # options of TD search that suit them  # noqa: RUF012
+    # Where a long-term memory has other features: what its weights come to over the short-term one's.
+    unshared: Callable[[Floats], Floats] | None = None
+    weights: Callable[[], Floats] | None = None  # a long-term memory to start from
 
 
 @with_methods
 class NoFeatures(NamedTuple):
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         return 0
 
 
@@ -47,7 +52,7 @@ class UsersFeatures(NamedTuple):
     n_features: int
 
     @users_kernel
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         count = 0
         for item in self.simulator.features(state, action):
             if count == len(rows):
@@ -74,7 +79,7 @@ class NamedFeatures:
         self._problem, self._function = problem, function
         self.numbers: dict[Any, int] = {}
 
-    def fill_features(self, state: Any, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: Any, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         given = _as_amounts(self._function(self._problem.shown(state), self._problem.label(action)))
         count, numbers = len(given), self.numbers
         found = [numbers.setdefault(name, len(numbers)) for name in given]

@@ -99,7 +99,7 @@ def _forked_array(state: Any, engine: Engine, scratch: Any) -> Any:
 
 @inlined
 def overwrite(target: Any, source: Any) -> None:
-    for at in range(source.size):
+    for at in range(target.size):  # a scratch state may leave out the end of a real one, such as its history
         target.flat[at] = source.flat[at]
 
 
@@ -115,6 +115,7 @@ class Problem(ABC):
     compiled = False  # whether `engine` runs in kernels
     players = 1
     deterministic = False
+    provable = True  # whether what a tree proves from `fill_sensible` and `state_key` holds
     lists_outcomes = False  # whether `count_outcomes` and `outcome` may be called
     has_prior = False
     has_value = False

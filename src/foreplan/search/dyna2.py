@@ -60,6 +60,8 @@ class Dyna2(TDSearch):
         )
         self._note, self._steps = self._ready(note_action, 0), 0
         self._reached: int | None = None  # the key of the state that the last real step led to
+        if weights is None and self._features is not None and self._features.weights is not None:
+            weights = self._features.weights()
         if weights is not None:
             self.weights = weights
 
@@ -70,9 +72,19 @@ class Dyna2(TDSearch):
             raise InputError('short_term="features" needs features')
         real = self._mind_of(lasting, True, None)
         self._real = real._replace(habits=real.habits._replace(greedy_steps=UNLIMITED))
-        return self._mind_of(
-            FEATURES if short_term == "features" else TABLE, False, real.learner, lasting == FEATURES
-        )
+        self._unshared = self._features.unshared if self._features and short_term == "features" else None
+        base = real.learner if self._unshared is None else None
+        return self._mind_of(FEATURES if short_term == "features" else TABLE, False, base, lasting == FEATURES)
+
+    def forget(self) -> None:
+        """Empty the short-term memory.
+
+        If the long-term one can be put in its terms, it starts from that instead, which halves the work of a sum.
+        """
+        super().forget()
+        if self._unshared is not None:
+            folded = self._unshared(self._long_term())
+            self._mind.learner.linear.weights[: len(folded), 0] = folded
 
     @property
     def weights(self) -> Any:
@@ -97,6 +109,7 @@ class Dyna2(TDSearch):
             raise InputError(f"the weights must be {len(weights[places]):,} finite numbers")
         weights[: len(self._coder.numbers) if isinstance(self._coder, NamedFeatures) else None] = 0.0
         weights[places] = self.problem.sign * given
+        self.forget()
 
     def _long_term(self) -> Floats:
         if self._features is None:
@@ -147,7 +160,8 @@ class Dyna2(TDSearch):
 
     def _grow(self) -> None:
         self._real = self._real._replace(learner=with_slots(self._real.learner))
-        self._mind = self._mind._replace(base=self._real.learner)
+        if self._unshared is None:
+            self._mind = self._mind._replace(base=self._real.learner)
 
     def train(
         self,
@@ -172,6 +186,7 @@ class Dyna2(TDSearch):
                 played.append(self._play(start, simulations, watch) if simulations else self._practise(start))
                 watch.note = f"{episode + 1:,} episodes"
                 watch.tick()
+        self.forget()
         returns, lengths = np.array(played).reshape(-1, 2).T
         return History(
             self.problem.sign * returns + 0.0,

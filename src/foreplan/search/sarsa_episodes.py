@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreplan.core.features import Coder
+from foreplan.core.features import CONTRAST, LASTING, Coder
 from foreplan.core.simulator import Engine, Kit, forked
 from foreplan.learning.linear import as_value, end_episode, take_action, take_reward, weighted_sum
 from foreplan.search.memories import ABSENT, FEATURES, TABLE, Memory, look_up
@@ -45,32 +45,31 @@ def key_for(engine: Engine, state: Any, mind: Mind, depth: int) -> int:
 
 @inlined
 def activate(
-    coder: Coder, state: Any, key: int, action: int, memory: Memory, takes: bool
+    coder: Coder, state: Any, key: int, action: int, memory: Memory, takes: bool, purpose: int
 ) -> tuple[int, float]:
     """Write a pair's features into the memory. Returns their number, and a table's count of earlier tries."""
     if memory.kind == FEATURES:
-        return coder.fill_features(
-            state, action, memory.lasting, memory.linear.rows, memory.linear.amounts
-        ), 1.0
+        purpose |= LASTING * memory.lasting
+        return coder.fill_features(state, action, purpose, memory.linear.rows, memory.linear.amounts), 1.0
     tries = look_up(memory, key, action, takes) if memory.kind == TABLE else 0.0
     return int(tries > 0 or (takes and tries == 0)), tries
 
 
 @inlined
-def sum_in(coder: Coder, state: Any, key: int, action: int, memory: Memory) -> tuple[float, float]:
+def sum_in(coder: Coder, state: Any, key: int, action: int, memory: Memory, purpose: int) -> tuple[float, float]:
     if memory.kind == ABSENT:
         return 0.0, 0.0
-    count, tries = activate(coder, state, key, action, memory, False)
+    count, tries = activate(coder, state, key, action, memory, False, purpose)
     return weighted_sum(memory.linear, count, 0) if count else 0.0, tries
 
 
 @inlined
-def score(coder: Coder, state: Any, key: int, actions: Ints, count: int, mind: Mind, sums: Floats) -> None:
+def score(coder: Coder, state: Any, key: int, actions: Ints, count: int, mind: Mind, sums: Floats, purpose: int) -> None:
     """Write the first player's sums over both memories, and into `mind.tries` the learner's tries."""
     for at in range(count):
         action = int(actions[at])
-        own, mind.tries[at] = sum_in(coder, state, key, action, mind.learner)
-        sums[at] = own + sum_in(coder, state, key, action, mind.base)[0]
+        own, mind.tries[at] = sum_in(coder, state, key, action, mind.learner, purpose)
+        sums[at] = own + sum_in(coder, state, key, action, mind.base, purpose)[0]
 
 
 @inlined_kernel
@@ -92,8 +91,8 @@ def epsilon_greedy(
 @inlined
 def learn_from_action(coder: Coder, state: Any, key: int, action: int, side: int, mind: Mind) -> float:
     """Sarsa's update for the mover's step before this one. Returns how often a table has had the pair."""
-    base = sum_in(coder, state, key, action, mind.base)[0]
-    count, tries = activate(coder, state, key, action, mind.learner, True)
+    base = sum_in(coder, state, key, action, mind.base, 0)[0]
+    count, tries = activate(coder, state, key, action, mind.learner, True, 0)
     if tries >= 0:
         take_action(mind.learner.linear, int(side < 0), count, 0, base)
     return tries
@@ -116,7 +115,7 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
             else engine.fill_actions(state, kit.actions)
         ):
             side = engine.side(state)
-            score(coder, state, key, kit.actions, count, mind, kit.weights)
+            score(coder, state, key, kit.actions, count, mind, kit.weights, CONTRAST)
             action = int(
                 kit.actions[
                     epsilon_greedy(kit.weights, mind.tries, count, side, habits.exploration, bare, kit.rng)
@@ -164,7 +163,7 @@ def score_root(
 ) -> None:
     """Write the mover's value of each action into `kit.weights`."""
     state = forked(root, engine, kit.scratch)
-    score(coder, state, key_for(engine, state, mind, depth), legal, len(legal), mind, kit.weights)
+    score(coder, state, key_for(engine, state, mind, depth), legal, len(legal), mind, kit.weights, 0)
     side = engine.side(state)
     for at in range(len(legal)):
         kit.weights[at] = side * as_value(mind.learner.linear, kit.weights[at])

@@ -77,6 +77,12 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def called(function: Function) -> Function:
+    """As `inlined`, for one that is large and used in many places: its callers compile much sooner."""
+    register_jitable(**(_INLINED | {"forceinline": False}))(function)
+    return function
+
+
 def spliced(function: Function) -> Function:
     """A loop that takes a kernel as an argument. Only when spliced into its caller can that be cached."""
     return cast(Function, numba.njit(inline="always")(function))

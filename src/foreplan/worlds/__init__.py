@@ -9,6 +9,7 @@ from foreplan.worlds.aliased import AliasedCorridor
 from foreplan.worlds.built_in import BuiltInEnv, registration
 from foreplan.worlds.connect_four import ConnectFour
 from foreplan.worlds.games import Game
+from foreplan.worlds.go.game import Go
 from foreplan.worlds.grids import gridworld
 from foreplan.worlds.mazes import BlockingMaze, DynaMaze, Maze, ShortcutMaze
 from foreplan.worlds.minefield import Minefield
@@ -22,7 +23,7 @@ for _kind in _ENVIRONMENTS:
 
 WORLDS: dict[str, Callable[..., MDP | BuiltInEnv]] = {"gridworld": gridworld}
 WORLDS |= {kind.__name__: kind for kind in _ENVIRONMENTS}
-GAMES: dict[str, type[Game]] = {kind.__name__: kind for kind in (ConnectFour, TicTacToe)}
+GAMES: dict[str, type[Game]] = {kind.__name__: kind for kind in (ConnectFour, Go, TicTacToe)}
 
 __all__ = [
     "GAMES",
@@ -31,6 +32,7 @@ __all__ = [
     "BlockingMaze",
     "ConnectFour",
     "DynaMaze",
+    "Go",
     "Maze",
     "Minefield",
     "RiverSwim",

@@ -56,7 +56,7 @@ class MinefieldFeatures(NamedTuple):
 
     size: int
 
-    def fill_features(self, state: State, action: int, lasting: bool, rows: Ints, amounts: Floats) -> int:
+    def fill_features(self, state: State, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
         x, y, _ = _moved(state, action, self.size)
         rows[0], amounts[0] = 2 * self.size - 2 - x - y, 1.0
         return 1

@@ -1,0 +1,133 @@
+"""The default policies. Neither fills its own eye, and both pass only when nothing else is left."""
+
+from typing import Any
+
+import numpy as np
+
+from foreplan.core.simulator import Kit
+from foreplan.support.arrays import Flags
+from foreplan.support.compiled import called, inlined
+from foreplan.support.random import Rng, below
+from foreplan.worlds.go.board import (
+    EMPTY,
+    PASS,
+    Board,
+    Grid,
+    around,
+    at,
+    chain_at,
+    in_atari,
+    is_eye,
+    is_legal,
+    last_liberty,
+)
+from foreplan.worlds.go.patterns import surroundings
+from foreplan.worlds.go.tactics import (
+    after_playing,
+    counter_capture,
+    escapes,
+    self_atari,
+    two_liberties,
+    vital_point,
+)
+
+_LARGEST_SACRIFICE = 5  # stones; a dead shape can be so large, and to give up more would spoil a seki
+
+
+@inlined
+def random_move(grid: Grid, board: Board, rng: Rng, careful: bool) -> int:
+    """Uniform over the moves that fill no own eye. If `careful`, it mostly keeps out of atari."""
+    colour, left, fallback = np.int64(board[0]["mover"]), np.int64(board[0]["empties"]), PASS
+    while left:
+        place, left = below(rng, left), left - 1  # type: ignore[arg-type]
+        point = np.int64(at(board, place)["empty"])
+        if is_legal(grid, board, point, colour) and not is_eye(grid, board, point, colour):  # type: ignore[arg-type]
+            risked = self_atari(grid, board, point, colour) if careful else 0  # type: ignore[arg-type]
+            if risked == 0 or (risked == 1 and below(rng, 2)):
+                return point  # type: ignore[return-value]
+            fallback = point if risked <= _LARGEST_SACRIFICE else fallback  # type: ignore[assignment]
+        other = at(board, left)["empty"]  # it moves to the end of the list, so that it is not drawn again
+        at(board, place)["empty"], at(board, other)["place"] = other, place
+        at(board, left)["empty"], at(board, point)["place"] = point, left
+    return fallback
+
+
+@called
+def informed_move(grid: Grid, board: Board, patterns: Flags, kit: Kit) -> int:
+    """Answer the last move if a rule has an answer; else capture; else play at random.
+
+    Each rule is now and then left out, so that no move is impossible.
+    """
+    facts, rng, found = board[0], kit.rng, kit.actions
+    colour, last, count = np.int64(facts["mover"]), np.int64(facts["last"]), 0
+    if last != PASS and at(board, last)["colour"] == 3 - colour:
+        for other in around(grid, last):
+            if at(board, other)["colour"] == EMPTY:
+                found[count] = vital_point(grid, board, other, 3 - colour)
+                count += found[count] != 0
+        if not count and below(rng, 10):
+            count = _ataris(grid, board, last, colour, found)
+        if not count and below(rng, 10) > 1:
+            count = _fights(grid, board, last, colour, found)
+        if not count and below(rng, 20):
+            count = _patterns(grid, board, patterns, last, colour, found, 0)
+            if not count and facts["before"] != PASS and below(rng, 2):
+                count = _patterns(grid, board, patterns, np.int64(facts["before"]), colour, found, 0)
+    if not count:
+        count = _captures(grid, board, colour, found)
+    if count:
+        point = found[below(rng, count)]
+        if is_legal(grid, board, point, colour):
+            return point  # type: ignore[no-any-return]
+    return random_move(grid, board, rng, True)
+
+
+@inlined
+def _ataris(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int:
+    """Capture the last stone, and save the own chains that it put in atari."""
+    count = 0
+    if in_atari(chain_at(board, last)) and last_liberty(chain_at(board, last)) != board[0]["ko"]:
+        found[0], count = last_liberty(chain_at(board, last)), 1
+    for other in around(grid, last):
+        if at(board, other)["colour"] == colour and in_atari(chain_at(board, other)):
+            point = counter_capture(grid, board, other)
+            if not point and escapes(grid, board, last_liberty(chain_at(board, other)), colour):
+                point = last_liberty(chain_at(board, other))
+            found[count], count = point, count + (point != 0)
+    return count
+
+
+@inlined
+def _fights(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int:
+    """Where the last stone's chain, or an own one next to it, has two liberties, take one that would gain more."""
+    count, row = 0, grid.row
+    for other in (last, last - row, last - 1, last + 1, last + row):
+        owner = np.int64(at(board, other)["colour"])
+        if other == last or owner == colour:
+            for liberty in two_liberties(grid, board, other):
+                gains = liberty and after_playing(grid, board, liberty, owner)[0][2]
+                if gains and not self_atari(grid, board, liberty, colour) and not is_eye(grid, board, liberty, colour):
+                    found[count], count = liberty, count + 1
+    return count
+
+
+@inlined
+def _patterns(grid: Grid, board: Board, patterns: Flags, centre: Any, colour: Any, found: Any, count: int) -> int:
+    row = grid.row
+    for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
+        point = centre + step
+        matches = at(board, point)["colour"] == EMPTY and patterns[colour - 1, surroundings(grid, board, point)]
+        if matches and not self_atari(grid, board, point, colour) and not is_eye(grid, board, point, colour):
+            found[count], count = point, count + 1
+    return count
+
+
+@inlined
+def _captures(grid: Grid, board: Board, colour: Any, found: Any) -> int:
+    count = 0
+    for point in range(2 * grid.row, grid.length - grid.row):
+        chain = at(board, point)
+        if (chain["chain"] == point) & (chain["colour"] != colour) & (chain["count"] <= 4) and in_atari(chain):
+            found[count] = last_liberty(chain)
+            count += found[count] != board[0]["ko"]
+    return count

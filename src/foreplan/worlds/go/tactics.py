@@ -1,0 +1,186 @@
+"""What playouts and priors need to know of liberties: self-atari, ladders, escapes and vital points."""
+
+from typing import Any
+
+import numpy as np
+
+from foreplan.support.compiled import called, inlined
+from foreplan.worlds.go.board import (
+    EDGE,
+    EMPTY,
+    Board,
+    Grid,
+    around,
+    at,
+    chain_at,
+    in_atari,
+    last_liberty,
+    new_stamp,
+)
+
+Few = tuple[int, int, int]  # up to three distinct liberties, and 0 for each that is missing
+
+
+@inlined
+def _with(found: Few, point: int) -> Few:
+    one, two, three = found
+    if point in (one, two) or three:
+        return found
+    return (one, two, point) if two else (one, point, 0) if one else (point, 0, 0)
+
+
+@called
+def liberties(grid: Grid, board: Board, point: int, but: int, found: Few) -> Few:
+    """Add those of the chain at the point, but for one."""
+    for _ in range(chain_at(board, point)["stones"]):
+        for other in around(grid, point):
+            if at(board, other)["colour"] == EMPTY and other != but:
+                found = _with(found, other)
+        if found[2]:
+            break
+        point = np.int64(at(board, point)["next"])  # type: ignore[assignment]
+    return found
+
+
+@inlined
+def two_liberties(grid: Grid, board: Board, point: int) -> tuple[int, int]:
+    """Of the chain at the point, if it has just two; else zeros."""
+    chain = chain_at(board, point)
+    if chain["count"] > 8 or in_atari(chain):
+        return 0, 0
+    one, two, three = liberties(grid, board, point, 0, (0, 0, 0))
+    return (0, 0) if three else (one, two)
+
+
+@called
+def after_playing(grid: Grid, board: Board, point: int, colour: int) -> tuple[Few, int]:
+    """The liberties of a stone played there, and the size of its chain, which may be too high.
+
+    Of the stones that it captures, only those next to it count as liberties, and a second stone of theirs.
+    """
+    found, stones, before = (0, 0, 0), 1, 0
+    for other in around(grid, point):
+        if at(board, other)["colour"] == EMPTY:
+            found = _with(found, other)
+    for other in around(grid, point):
+        neighbour = at(board, other)
+        if neighbour["colour"] == colour and neighbour["chain"] != before and not found[2]:
+            found, before = liberties(grid, board, other, point, found), neighbour["chain"]
+            stones += at(board, before)["stones"]
+        elif neighbour["colour"] == 3 - colour and in_atari(at(board, neighbour["chain"])):
+            found = _with(_with(found, other), np.int64(neighbour["next"]))  # type: ignore[arg-type]
+    return found, stones
+
+
+@inlined
+def self_atari(grid: Grid, board: Board, point: int, colour: int) -> int:
+    """The stones that the move would leave in atari; none if it captures."""
+    empties = captures = 0
+    for other in around(grid, point):
+        empties += at(board, other)["colour"] == EMPTY
+    if empties >= 2:
+        return 0
+    for other in around(grid, point):
+        captures += at(board, other)["colour"] == 3 - colour and in_atari(chain_at(board, other))
+    if captures:
+        return 0
+    found, stones = after_playing(grid, board, point, colour)
+    return 0 if found[1] else stones
+
+
+@called
+def counter_capture(grid: Grid, board: Board, point: int) -> int:
+    """A move that captures a neighbour of the chain at the point, or 0."""
+    colour = at(board, point)["colour"]
+    for _ in range(chain_at(board, point)["stones"]):
+        for other in around(grid, point):
+            if at(board, other)["colour"] == 3 - colour and in_atari(chain_at(board, other)):
+                liberty = last_liberty(chain_at(board, other))
+                if liberty != board[0]["ko"]:
+                    return liberty
+        point = np.int64(at(board, point)["next"])  # type: ignore[assignment]
+    return 0
+
+
+@inlined
+def _imagined(board: Board, point: int, stamp: int) -> Any:
+    """The colour at a point, where marks from `stamp` on stand for stones that a ladder has added."""
+    record = at(board, point)
+    return record["mark"] - stamp if record["mark"] > stamp else record["colour"]
+
+
+@inlined
+def _room(grid: Grid, board: Board, point: int, stamp: int) -> int:
+    room = 0
+    for other in around(grid, point):
+        room += _imagined(board, other, stamp) == EMPTY
+    return room
+
+
+@called
+def is_ladder(grid: Grid, board: Board, colour: int, blocked: int, way_out: int) -> bool:
+    """Whether a chain with these two liberties is caught once the first is filled. It reads one line only."""
+    stamp = new_stamp(grid, board)
+    for _ in range(2 * grid.size + 4):
+        at(board, blocked)["mark"], at(board, way_out)["mark"] = stamp + 3 - colour, stamp + colour
+        found, support = (0, 0, 0), 0
+        for other in around(grid, blocked):
+            seen = _imagined(board, other, stamp)
+            support += 1 if seen == EMPTY else 2 * (at(board, other)["colour"] == 3 - colour)
+        if support < 2 and abs(blocked - way_out) in (1, grid.row) or support == 0:
+            return False  # the chasing stone is captured
+        for other in around(grid, way_out):
+            real = at(board, other)["colour"]
+            if _imagined(board, other, stamp) == EMPTY:
+                found = _with(found, other)
+            elif real == colour:
+                for liberty in liberties(grid, board, other, way_out, (0, 0, 0)):
+                    if liberty and _imagined(board, liberty, stamp) == EMPTY:
+                        found = _with(found, liberty)
+            elif real == 3 - colour and (two_liberties(grid, board, other)[0] or in_atari(chain_at(board, other))):
+                return False  # the way out is an atari
+        if found[2] or not found[1]:
+            return not found[1]
+        wider = _room(grid, board, found[0], stamp) >= _room(grid, board, found[1], stamp)
+        blocked, way_out = (found[0], found[1]) if wider else (found[1], found[0])
+    return False
+
+
+@called
+def escapes(grid: Grid, board: Board, point: int, colour: int) -> bool:
+    """Whether a chain in atari gets away by playing its last liberty, the point."""
+    (one, two, three), _ = after_playing(grid, board, point, colour)
+    if three or not two:
+        return three != 0
+    for other in around(grid, point):
+        if at(board, other)["colour"] == 3 - colour and two_liberties(grid, board, other)[0]:
+            return True
+    stone = at(board, point)
+    stone["colour"] = EDGE  # so that the ladder does not count it as a liberty
+    caught = is_ladder(grid, board, colour, one, two) or is_ladder(grid, board, colour, two, one)
+    stone["colour"] = EMPTY
+    return not caught
+
+
+@called
+def vital_point(grid: Grid, board: Board, point: int, owner: int) -> int:
+    """If the empty point is one of three in a row that only `owner` borders, the middle one; else 0."""
+    count, beside = _beside(grid, board, point, owner)
+    middle = point if count == 2 else beside if count == 1 else 0
+    if not middle or _beside(grid, board, middle, owner)[0] != 2:
+        return 0
+    for other in around(grid, middle):
+        if at(board, other)["colour"] == EMPTY and _beside(grid, board, other, owner)[0] != 1:
+            return 0
+    return middle
+
+
+@inlined
+def _beside(grid: Grid, board: Board, point: int, owner: int) -> tuple[int, int]:
+    """The number of empty neighbours, which is too high if the other player's stone is one, and one of them."""
+    count = beside = 0
+    for other in around(grid, point):
+        colour = at(board, other)["colour"]
+        count += (colour == EMPTY) + 4 * (colour == 3 - owner)
+        beside = other if colour == EMPTY else beside
+    return count, beside

@@ -1,0 +1,30 @@
+"""The long-term memory of Go, in a file."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from foreplan.support.archives import open_archive, save_archive
+from foreplan.support.arrays import Floats
+from foreplan.worlds.go.shapes import ANYWHERE, squares_of
+
+_KIND, _VERSION = "memory of Go", 1
+_SHIPPED = Path(__file__).with_name("weights.npz")
+
+
+def save_weights(path: str | os.PathLike[str], weights: Floats, size: int, games: int) -> None:
+    """Only those that are not 0, to three digits."""
+    places = np.flatnonzero(weights.astype(np.float16))
+    arrays = {"places": places.astype(np.uint32), "weights": weights[places].astype(np.float16)}
+    save_archive(path, _KIND, _VERSION, {"size": size, "games": games}, arrays)
+
+
+def read_weights(path: str | os.PathLike[str] | None, size: int) -> Floats:
+    """By default the shipped ones. From a board of another size, only the weights for any place carry over."""
+    weights = np.zeros(ANYWHERE + squares_of(size).firsts[-1])
+    with open_archive(_SHIPPED if path is None else path, _KIND, _VERSION) as (header, arrays):
+        places = arrays["places"]
+        kept = (places < ANYWHERE) | (header["size"] == size)
+        weights[places[kept]] = np.asarray_chkfinite(arrays["weights"])[kept]
+    return weights
