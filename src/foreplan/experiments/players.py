@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,13 @@ from foreplan.support.errors import InputError
 from foreplan.support.settings import literal
 
 
+class Resignation(Enum):
+    RESIGN = "resign"
+
+
+RESIGN = Resignation.RESIGN  # a player's choice that gives the game up
+
+
 class Player(ABC):
     """What a match asks of a player. Only `choose` must be written."""
 
@@ -22,7 +30,7 @@ class Player(ABC):
 
     @abstractmethod
     def choose(self, state: Any, actions: list[Any]) -> Any:
-        """One of the legal `actions`. The state is the player's own copy."""
+        """One of the legal `actions`, or `RESIGN`. The state is the player's own copy."""
 
     def hear(self, seat: int, action: Any) -> None:  # noqa: B027
         """Told of each move that is made: its own, the other's, and those of a random opening."""
