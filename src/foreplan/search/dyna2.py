@@ -13,7 +13,7 @@ from foreplan.search.memories import FEATURES, TABLE, with_slots
 from foreplan.search.sarsa_episodes import Mind, note_action
 from foreplan.search.searcher import UNLIMITED, Budget
 from foreplan.search.td_search import TDSearch
-from foreplan.support.arrays import Floats
+from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
 from foreplan.support.watch import Watch
@@ -74,12 +74,15 @@ class Dyna2(TDSearch):
         self._real = real._replace(habits=real.habits._replace(greedy_steps=UNLIMITED))
         self._unshared = self._features.unshared if self._features and short_term == "features" else None
         base = real.learner if self._unshared is None else None
-        return self._mind_of(FEATURES if short_term == "features" else TABLE, False, base, lasting == FEATURES)
+        return self._mind_of(
+            FEATURES if short_term == "features" else TABLE, False, base, lasting == FEATURES
+        )
 
     def forget(self) -> None:
         """Empty the short-term memory.
 
-        If the long-term one can be put in its terms, it starts from that instead, which halves the work of a sum.
+        If the long-term one can be put in its terms, it starts from that instead, which halves the work of a
+        sum.
         """
         super().forget()
         if self._unshared is not None:
@@ -120,9 +123,11 @@ class Dyna2(TDSearch):
 
     def act(self, state: Any = None) -> Any:
         """The best action by the long-term memory alone, without any search."""
-        root, legal = self._root(state)
-        values = np.nan_to_num(self._values(root, legal, self._real, 0), nan=-np.inf)
-        return self.problem.label(int(legal[values.argmax()]))
+        return self.problem.label(self._best(*self._root(state), self._real))
+
+    def _best(self, state: Any, legal: Ints, mind: Mind) -> int:
+        values = self._values(state, legal, mind, 0)
+        return int(legal[self._ranked(state, legal, values, np.zeros_like(legal))[0]])
 
     def observe(
         self,
@@ -206,7 +211,7 @@ class Dyna2(TDSearch):
         state = engine.fork(start)
         while steps < reach and len(legal := self._legal(state)):
             self._simulate(state, legal, Budget(simulations, None))
-            action = int(legal[self._values(state, legal, self._mind, 0).argmax()])
+            action = self._best(state, legal, self._mind)
             self._note(state, self._real, action)
             state, reward, done = engine.advance(state, action, self.kit.dice)
             total, steps = total + reward, steps + 1

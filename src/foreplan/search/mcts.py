@@ -184,7 +184,9 @@ class MCTS(Searcher):
     def _rules_now(self) -> Rules:
         """A learned model may gain chance as it is updated."""
         sure = self.problem.deterministic
-        return self._rules._replace(chance=not sure, proves=sure and self.problem.provable and not self._rules.fixed)
+        return self._rules._replace(
+            chance=not sure, proves=sure and self.problem.provable and not self._rules.fixed
+        )
 
     def _new_trees(self) -> list[Tree]:
         return [new_tree(self._rules_now(), self._megabytes, kit.rng, kit.words) for kit in self._kits]

@@ -56,7 +56,9 @@ def activate(
 
 
 @inlined
-def sum_in(coder: Coder, state: Any, key: int, action: int, memory: Memory, purpose: int) -> tuple[float, float]:
+def sum_in(
+    coder: Coder, state: Any, key: int, action: int, memory: Memory, purpose: int
+) -> tuple[float, float]:
     if memory.kind == ABSENT:
         return 0.0, 0.0
     count, tries = activate(coder, state, key, action, memory, False, purpose)
@@ -64,7 +66,9 @@ def sum_in(coder: Coder, state: Any, key: int, action: int, memory: Memory, purp
 
 
 @inlined
-def score(coder: Coder, state: Any, key: int, actions: Ints, count: int, mind: Mind, sums: Floats, purpose: int) -> None:
+def score(
+    coder: Coder, state: Any, key: int, actions: Ints, count: int, mind: Mind, sums: Floats, purpose: int
+) -> None:
     """Write the first player's sums over both memories, and into `mind.tries` the learner's tries."""
     for at in range(count):
         action = int(actions[at])
@@ -111,7 +115,7 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
             side = engine.side(state) if action >= 0 else 1
         elif (
             count := engine.fill_sensible(state, kit.actions)
-            if depth
+            if depth or mind.learner.kind == FEATURES
             else engine.fill_actions(state, kit.actions)
         ):
             side = engine.side(state)

@@ -81,6 +81,7 @@ class TDSearch(Searcher):
         if self.problem.compiled:  # for the main line
             engine = self.problem.engine
             pinned(type(engine).advance, engine, self.problem.start(self.problem.kit(0)), 0, self.kit.dice)
+            engine.fill_sensible(self.problem.start(self.problem.kit(0)), legal)
 
     def _new_mind(self) -> Mind:
         return self._mind_of(TABLE if self._features is None else FEATURES, False, None)
@@ -123,9 +124,17 @@ class TDSearch(Searcher):
         visits, cuts = self._simulate(root, legal, budget)
         self._tell_of_cuts(cuts, budget.done)
         values = self._values(root, legal, self._mind, 0)
-        order = best_first(values, visits)
+        order = self._ranked(root, legal, values, visits)
         line = self._main_line(root, int(legal[order[0]]), budget)
         return Findings(legal[order], visits[order], values[order], no_proofs(legal), line)
+
+    def _ranked(self, state: Any, legal: Ints, values: Floats, visits: Ints) -> Ints:
+        """Best first, but the sensible actions before all others, which simulations seldom try."""
+        order, count = best_first(values, visits), self.problem.engine.fill_sensible(state, self.kit.actions)
+        if count == len(legal):
+            return order
+        sensible = set(self.kit.actions[:count].tolist())
+        return order[np.argsort([action not in sensible for action in legal[order].tolist()], kind="stable")]
 
     def _simulate(self, root: Any, legal: Ints, budget: Budget) -> tuple[Ints, int]:
         """The visits of each action, and how many simulations were cut."""
@@ -168,5 +177,5 @@ class TDSearch(Searcher):
             values = self._values(state, legal, self._mind, len(line)) if len(legal) else np.zeros(0)
             if np.isnan(values).all():
                 break
-            line.append(int(legal[np.nanargmax(values)]))
+            line.append(int(legal[self._ranked(state, legal, values, np.zeros_like(legal))[0]]))
         return line

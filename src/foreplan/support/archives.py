@@ -29,7 +29,7 @@ def save_archive(
         raise InputError(f"{path}: a {kind} is kept as arrays; end the name in .npz")
     text = json.dumps({"format": f"foreplan {kind}", "version": version, **header})
     with atomic_write(path) as draft, draft.open("wb") as file:
-        np.savez(file, header=np.array(text), **arrays)
+        np.savez_compressed(file, header=np.array(text), **arrays)
 
 
 def archive_kind(path: str | os.PathLike[str]) -> str:

@@ -89,7 +89,9 @@ def _add_liberty(chain: Any, point: int, times: int) -> None:
 
 @inlined
 def _recolour(grid: Grid, board: Board, point: int, colour: int, times: int) -> None:
-    """Put a stone on, or with `times` -1 take it off, in the hash and in the shapes, whose digits are colours."""
+    """Put a stone on, or with `times` -1 take it off, in the hash and in the shapes, whose digits
+    are colours.
+    """
     board[0]["hash"] ^= mix(point, colour)
     for up in range(3):
         for left in range(3):
@@ -129,7 +131,10 @@ def is_eye(grid: Grid, board: Board, point: int, colour: int) -> bool:
 
 @inlined
 def captured_by(grid: Grid, board: Board, point: int, colour: int, side: int) -> int:
-    """The chain on that side that a stone at the point would capture, or 0. Each is named for one side only."""
+    """The chain on that side that a stone at the point would capture, or 0.
+
+    Each is named for one side only.
+    """
     neighbours = around(grid, point)
     other = at(board, neighbours[side])
     if other["colour"] != 3 - colour or not in_atari(at(board, other["chain"])):

@@ -6,7 +6,7 @@ import numpy as np
 
 from foreplan.core.engines import Class, engine
 from foreplan.core.simulator import ENGINE_METHODS, Kit
-from foreplan.support.arrays import Flags, Floats, Ints
+from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined
 from foreplan.support.hashing import mix
 from foreplan.support.random import Rng
@@ -26,7 +26,9 @@ def _fill(grid: Grid, board: Board, out: Ints, sensible: bool) -> int:
         point = np.int64(grid.points[action])
         if at(board, point)["colour"] == EMPTY and is_legal(grid, board, point, colour):
             out[count] = action
-            count += not (is_eye(grid, board, point, colour) if sensible else repeats(grid, board, point, colour))
+            count += not (
+                is_eye(grid, board, point, colour) if sensible else repeats(grid, board, point, colour)
+            )
     out[count] = grid.size**2
     return count + (not sensible or board[0]["passes"] > 0 or count <= _FEW_MOVES)
 

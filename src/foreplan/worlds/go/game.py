@@ -26,23 +26,37 @@ COLUMNS = "ABCDEFGHJKLMNOPQRST"
 _MOST_POSITIONS = 30_000  # in a game's history
 _SHARPNESS = 3.0
 # The published recipe (Silver, Sutton and Mueller, 2008).
-_RECIPE = {"step_size": 0.1, "exploration": 0.1, "trace_decay": 0.0, "greedy_steps": 6, "short_term": "features"}
+_RECIPE = {
+    "step_size": 0.1,
+    "exploration": 0.1,
+    "trace_decay": 0.0,
+    "greedy_steps": 6,
+    "short_term": "features",
+}
 
 _area = bare_kernel(area)
 
 
 class Go(Game):
-    """Area scoring, no suicide, and positional superko; inside a simulation, only simple ko. Two passes end it.
+    """Area scoring, no suicide, and positional superko; inside a simulation, only simple ko. Two passes end
+    it.
 
     An action is `row * size + column`, from the bottom left, and `size * size` passes. `position` takes moves
-    such as "E5 C4 pass". `playouts` is "light", which is random, or "patterns". With `prior`, a tree search is
-    guided by tactics and the long-term memory. That is `weights`: an array or a file, by default the shipped one.
+    such as "E5 C4 pass". `playouts` is "light", which is random, or "patterns". With `prior`, a tree search
+    is guided by tactics and the long-term memory. That is `weights`: an array or a file, by default the
+    shipped one.
     """
 
     patience = 4
 
     def __init__(
-        self, size: int = 9, *, komi: float = 7.5, playouts: str = "light", prior: bool = False, weights: Any = None
+        self,
+        size: int = 9,
+        *,
+        komi: float = 7.5,
+        playouts: str = "light",
+        prior: bool = False,
+        weights: Any = None,
     ) -> None:
         check_whole("the size", size, 5)
         if size > len(COLUMNS):
@@ -56,13 +70,21 @@ class Go(Game):
         self.n_actions, self.longest, self.pass_action = self.size**2 + 1, 4 * self.size**2, self.size**2
         self.engine = LightEngine(self._grid, self.komi)
         if prior or playouts == "patterns":
-            lasting = unshared(self.size, self.weights).astype(np.float32) if prior else np.zeros(0, np.float32)
+            lasting = (
+                unshared(self.size, self.weights).astype(np.float32) if prior else np.zeros(0, np.float32)
+            )
             known = Knowledge(pattern_table(), squares_of(self.size), lasting, _SHARPNESS)
             self.engine = InformedEngine(self._grid, self.komi, known, playouts == "patterns")
 
     def replace(self, **options: Any) -> "Go":
         """With other options. States carry over between games of one size."""
-        own = {"size": self.size, "komi": self.komi, "playouts": self.playouts, "prior": self.prior, "weights": self._given}
+        own = {
+            "size": self.size,
+            "komi": self.komi,
+            "playouts": self.playouts,
+            "prior": self.prior,
+            "weights": self._given,
+        }
         return Go(**(own | options))
 
     @cached_property
@@ -72,7 +94,9 @@ class Go(Game):
             return read_weights(self._given, self.size)
         weights = np.asarray(self._given, float)
         if weights.shape != (ANYWHERE + squares_of(self.size).firsts[-1],) or not np.isfinite(weights).all():
-            raise InputError(f"the weights must be those of a Dyna2 on a board of size {self.size}, or a file")
+            raise InputError(
+                f"the weights must be those of a Dyna2 on a board of size {self.size}, or a file"
+            )
         return weights
 
     def start(self) -> Board:
@@ -80,7 +104,12 @@ class Go(Game):
 
     def checked(self, state: Any) -> Board:
         grid = self._grid
-        is_board = isinstance(state, np.ndarray) and state.dtype == POINT and state.ndim == 1 and len(state) >= grid.length
+        is_board = (
+            isinstance(state, np.ndarray)
+            and state.dtype == POINT
+            and state.ndim == 1
+            and len(state) >= grid.length
+        )
         if not (is_board and state[0]["action"] == self.pass_action):
             raise InputError(f"that is not a state of {self!r}; make one with position(...) or start()")
         return np.ascontiguousarray(state)
@@ -102,6 +131,16 @@ class Go(Game):
         facts["passes"] = min(facts["passes"], 1)
         return state
 
+    def sensible_actions(self, state: Any) -> list[int]:
+        """The legal ones that fill no own eye, and a pass only after the other's or when little is left."""
+        out, legal = np.zeros(self.n_actions, np.int64), self.actions(state)
+        sensible = out[: self.engine.fill_sensible(self.checked(state), out)].tolist()
+        return [action for action in sensible if action in legal]
+
+    def has_passed(self, state: Any) -> bool:
+        """Whether the last move was a pass."""
+        return bool(self.checked(state)[0]["passes"])
+
     def stones(self, state: Any) -> Any:
         """As rows x columns, from the bottom left: 1 for Black, -1 for White, and 0 where empty."""
         colours = self.checked(state)["colour"][self._grid.points[:-1]]
@@ -112,13 +151,20 @@ class Go(Game):
         return _area(self._grid, self.checked(state).copy()) - self.komi
 
     def action_text(self, action: int) -> str:
-        return "pass" if action == self.pass_action else f"{COLUMNS[action % self.size]}{action // self.size + 1}"
+        return (
+            "pass"
+            if action == self.pass_action
+            else f"{COLUMNS[action % self.size]}{action // self.size + 1}"
+        )
 
     def _moves(self, moves: Any) -> list[str]:
         return re.findall(r"[^\s,;]+", moves) if isinstance(moves, str) else list(map(str, moves))
 
     def picture(self, state: Any) -> str:
-        rows = [f"{at + 1:2} " + " ".join(".XO"[stone] for stone in row) for at, row in enumerate(self.stones(state))]
+        rows = [
+            f"{at + 1:2} " + " ".join(".XO"[stone] for stone in row)
+            for at, row in enumerate(self.stones(state))
+        ]
         return "\n".join([*reversed(rows), "   " + " ".join(COLUMNS[: self.size])])
 
     def as_problem(self) -> Problem:
@@ -144,4 +190,11 @@ class GoProblem(GameProblem):
     def features(self) -> Features:
         size, squares = self._grid.size, squares_of(self._grid.size)
         coder, total = Shapes(self._grid, squares, ties_of(size)), ANYWHERE + int(squares.firsts[-1])
-        return Features(coder, total, 4 * len(squares.corners), settings=_RECIPE, unshared=partial(unshared, size), weights=lambda: self._go.weights)
+        return Features(
+            coder,
+            total,
+            4 * len(squares.corners),
+            settings=_RECIPE,
+            unshared=partial(unshared, size),
+            weights=lambda: self._go.weights,
+        )

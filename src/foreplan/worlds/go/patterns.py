@@ -21,7 +21,14 @@ _FOR_BOTH = (
     "?X? x.O ###",
 )
 _FOR_THE_MOVER = ("XOO ... ?.?", "?XO ?.? ###", "?OX ?.x ###", "?OX X.O ###")
-_SIGNS = {"X": [BLACK], "O": [WHITE], ".": [EMPTY], "#": [EDGE], "x": [EMPTY, WHITE, EDGE], "o": [EMPTY, BLACK, EDGE]}
+_SIGNS = {
+    "X": [BLACK],
+    "O": [WHITE],
+    ".": [EMPTY],
+    "#": [EDGE],
+    "x": [EMPTY, WHITE, EDGE],
+    "o": [EMPTY, BLACK, EDGE],
+}
 
 
 @cache

@@ -99,24 +99,34 @@ def _ataris(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int
 
 @inlined
 def _fights(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int:
-    """Where the last stone's chain, or an own one next to it, has two liberties, take one that would gain more."""
+    """Where the last stone's chain, or an own one next to it, has two liberties, take one that
+    would gain more.
+    """
     count, row = 0, grid.row
     for other in (last, last - row, last - 1, last + 1, last + row):
         owner = np.int64(at(board, other)["colour"])
         if other == last or owner == colour:
             for liberty in two_liberties(grid, board, other):
                 gains = liberty and after_playing(grid, board, liberty, owner)[0][2]
-                if gains and not self_atari(grid, board, liberty, colour) and not is_eye(grid, board, liberty, colour):
+                if (
+                    gains
+                    and not self_atari(grid, board, liberty, colour)
+                    and not is_eye(grid, board, liberty, colour)
+                ):
                     found[count], count = liberty, count + 1
     return count
 
 
 @inlined
-def _patterns(grid: Grid, board: Board, patterns: Flags, centre: Any, colour: Any, found: Any, count: int) -> int:
+def _patterns(
+    grid: Grid, board: Board, patterns: Flags, centre: Any, colour: Any, found: Any, count: int
+) -> int:
     row = grid.row
     for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
         point = centre + step
-        matches = at(board, point)["colour"] == EMPTY and patterns[colour - 1, surroundings(grid, board, point)]
+        matches = (
+            at(board, point)["colour"] == EMPTY and patterns[colour - 1, surroundings(grid, board, point)]
+        )
         if matches and not self_atari(grid, board, point, colour) and not is_eye(grid, board, point, colour):
             found[count], count = point, count + 1
     return count
@@ -127,7 +137,9 @@ def _captures(grid: Grid, board: Board, colour: Any, found: Any) -> int:
     count = 0
     for point in range(2 * grid.row, grid.length - grid.row):
         chain = at(board, point)
-        if (chain["chain"] == point) & (chain["colour"] != colour) & (chain["count"] <= 4) and in_atari(chain):
+        if (chain["chain"] == point) & (chain["colour"] != colour) & (chain["count"] <= 4) and in_atari(
+            chain
+        ):
             found[count] = last_liberty(chain)
             count += found[count] != board[0]["ko"]
     return count

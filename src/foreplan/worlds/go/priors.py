@@ -51,7 +51,10 @@ def prior_of(grid: Grid, board: Board, known: Knowledge, point: int) -> float:
     if is_eye(grid, board, point, colour):
         return 0.001
     prior = _tactics(grid, board, point, colour) * _place(grid, board, point)
-    prior *= _NEAR_LAST[_distance(grid, point, facts["last"])] * _NEAR_BEFORE[_distance(grid, point, facts["before"])]
+    prior *= (
+        _NEAR_LAST[_distance(grid, point, facts["last"])]
+        * _NEAR_BEFORE[_distance(grid, point, facts["before"])]
+    )
     prior *= 3.0 if known.patterns[colour - 1, surroundings(grid, board, point)] else 1.0
     if len(known.weights):
         gain = (3 - 2 * colour) * change_in_sum(known.squares, board, point, known.weights)
@@ -98,5 +101,8 @@ def _tactics(grid: Grid, board: Board, point: Any, colour: Any) -> float:
             best = max(best, 1.5)
         elif one:
             best = max(best, 3.0 + size if is_ladder(grid, board, owner, point, one + two - point) else 2.0)
-    vital = vital_point(grid, board, point, colour) == point or vital_point(grid, board, point, 3 - colour) == point
+    vital = (
+        vital_point(grid, board, point, colour) == point
+        or vital_point(grid, board, point, 3 - colour) == point
+    )
     return max(best, 10.0) if vital else best

@@ -1,7 +1,7 @@
 """Local shape features: what each 1x1, 2x2 and 3x3 square holds after a move. An empty square is no feature.
 
-A search has a weight for each shape in each place. The long-term memory has two for it, each shared by all its
-turned, mirrored and colour-swapped forms: one for the place, and one for any place.
+A search has a weight for each shape in each place. The long-term memory has two for it, each shared by all
+its turned, mirrored and colour-swapped forms: one for the place, and one for any place.
 """
 
 from functools import cache
@@ -34,7 +34,9 @@ def squares_of(size: int) -> Squares:
     grid, corners, codes, ends = Grid.of(size), [], [], []
     holding, digits = (np.full((grid.length, _MOST_CHANGES + 1), -1, np.int16) for _ in range(2))
     for width in (1, 2, 3):
-        for corner in grid.points[:-1].reshape(size, size)[: size - width + 1, : size - width + 1].ravel().tolist():
+        for corner in (
+            grid.points[:-1].reshape(size, size)[: size - width + 1, : size - width + 1].ravel().tolist()
+        ):
             for place in range(width * width):
                 point = corner + place // width * grid.row + place % width
                 free = int((holding[point] >= 0).sum())
@@ -42,12 +44,17 @@ def squares_of(size: int) -> Squares:
             corners.append(corner)
             codes.append(CODES[width - 1])
         ends.append(len(corners))
-    return Squares(np.array(corners, np.int16), np.cumsum([0, *codes]), holding, digits, (ends[0], ends[1], ends[2]))
+    return Squares(
+        np.array(corners, np.int16), np.cumsum([0, *codes]), holding, digits, (ends[0], ends[1], ends[2])
+    )
 
 
 @cache
 def ties_of(size: int) -> NDArray[np.int32]:
-    """For each feature, its two long-term weights. Negative for a swap of colours; 0 where the weight must be 0."""
+    """For each feature, its two long-term weights.
+
+    Negative for a swap of colours; 0 where the weight must be 0.
+    """
     parts, first = [], ANYWHERE
     for width, codes in enumerate(CODES, 1):
         side, places = size - width + 1, np.arange(width * width).reshape(width, width)
@@ -58,10 +65,14 @@ def ties_of(size: int) -> NDArray[np.int32]:
             here, anywhere = np.full((side * side, codes), 2**30, np.int32), np.full(codes, 2**30, np.int32)
             for turn in (lambda each, n=n: np.rot90(each.T if n > 3 else each, n) for n in range(8)):
                 code = (shown[:, turn(places).ravel()] @ np.array(_DIGITS[: width * width])).astype(np.int32)
-                np.minimum(here, np.argsort(turn(squares).ravel()).astype(np.int32)[:, None] * codes + code, out=here)
+                np.minimum(
+                    here, np.argsort(turn(squares).ravel()).astype(np.int32)[:, None] * codes + code, out=here
+                )
                 np.minimum(anywhere, code, out=anywhere)
             least.append((here + first, anywhere + sum(CODES[: width - 1])))
-        tied = [np.sign(swapped - own) * np.minimum(own, swapped) for own, swapped in zip(*least, strict=True)]
+        tied = [
+            np.sign(swapped - own) * np.minimum(own, swapped) for own, swapped in zip(*least, strict=True)
+        ]
         parts.append(np.stack(np.broadcast_arrays(*tied), axis=-1).reshape(-1, 2))
         first += side * side * codes
     return np.concatenate(parts).astype(np.int32)
@@ -78,7 +89,9 @@ def unshared(size: int, weights: Floats) -> Floats:
 def _code(squares: Squares, board: Board, square: Any) -> Any:
     corner = at(board, squares.corners[np.uint64(square)])
     narrow, middle, _ = squares.widths
-    return corner["colour"] if square < narrow else corner["shape_2"] if square < middle else corner["shape_3"]
+    return (
+        corner["colour"] if square < narrow else corner["shape_2"] if square < middle else corner["shape_3"]
+    )
 
 
 @inlined
@@ -146,7 +159,11 @@ def change_in_sum(squares: Squares, board: Board, point: Any, weights: NDArray[n
 @inlined
 def _shared(ties: NDArray[np.int32], count: int, rows: Ints, amounts: Floats) -> int:
     for place in range(count):
-        here, anywhere, amount = ties[np.uint64(rows[place]), 0], ties[np.uint64(rows[place]), 1], amounts[place]
+        here, anywhere, amount = (
+            ties[np.uint64(rows[place]), 0],
+            ties[np.uint64(rows[place]), 1],
+            amounts[place],
+        )
         rows[place], amounts[place] = abs(here), amount * np.sign(here)
         rows[count + place], amounts[count + place] = abs(anywhere), amount * np.sign(anywhere)
     return 2 * count

@@ -127,7 +127,7 @@ def is_ladder(grid: Grid, board: Board, colour: int, blocked: int, way_out: int)
         for other in around(grid, blocked):
             seen = _imagined(board, other, stamp)
             support += 1 if seen == EMPTY else 2 * (at(board, other)["colour"] == 3 - colour)
-        if support < 2 and abs(blocked - way_out) in (1, grid.row) or support == 0:
+        if (support < 2 and abs(blocked - way_out) in (1, grid.row)) or support == 0:
             return False  # the chasing stone is captured
         for other in around(grid, way_out):
             real = at(board, other)["colour"]
@@ -137,7 +137,9 @@ def is_ladder(grid: Grid, board: Board, colour: int, blocked: int, way_out: int)
                 for liberty in liberties(grid, board, other, way_out, (0, 0, 0)):
                     if liberty and _imagined(board, liberty, stamp) == EMPTY:
                         found = _with(found, liberty)
-            elif real == 3 - colour and (two_liberties(grid, board, other)[0] or in_atari(chain_at(board, other))):
+            elif real == 3 - colour and (
+                two_liberties(grid, board, other)[0] or in_atari(chain_at(board, other))
+            ):
                 return False  # the way out is an atari
         if found[2] or not found[1]:
             return not found[1]
@@ -177,7 +179,9 @@ def vital_point(grid: Grid, board: Board, point: int, owner: int) -> int:
 
 @inlined
 def _beside(grid: Grid, board: Board, point: int, owner: int) -> tuple[int, int]:
-    """The number of empty neighbours, which is too high if the other player's stone is one, and one of them."""
+    """The number of empty neighbours, which is too high if the other player's stone is one, and one
+    of them.
+    """
     count = beside = 0
     for other in around(grid, point):
         colour = at(board, other)["colour"]

@@ -13,6 +13,10 @@ _KIND, _VERSION = "memory of Go", 1
 _SHIPPED = Path(__file__).with_name("weights.npz")
 
 
+def no_weights(size: int) -> Floats:
+    return np.zeros(ANYWHERE + squares_of(size).firsts[-1])
+
+
 def save_weights(path: str | os.PathLike[str], weights: Floats, size: int, games: int) -> None:
     """Only those that are not 0, to three digits."""
     places = np.flatnonzero(weights.astype(np.float16))
@@ -21,8 +25,11 @@ def save_weights(path: str | os.PathLike[str], weights: Floats, size: int, games
 
 
 def read_weights(path: str | os.PathLike[str] | None, size: int) -> Floats:
-    """By default the shipped ones. From a board of another size, only the weights for any place carry over."""
-    weights = np.zeros(ANYWHERE + squares_of(size).firsts[-1])
+    """By default the shipped ones.
+
+    From a board of another size, only the weights for any place carry over.
+    """
+    weights = no_weights(size)
     with open_archive(_SHIPPED if path is None else path, _KIND, _VERSION) as (header, arrays):
         places = arrays["places"]
         kept = (places < ANYWHERE) | (header["size"] == size)
