@@ -77,9 +77,11 @@ class GoPlayer(Player):
             action = next((each for each in found.actions if each in sensible), game.pass_action)
             # Only a tree's value is sure enough to overrule the playouts.
             value = found.value if isinstance(self._searcher, MCTS) else -1.0
-        if self.may_resign and value < _HOPELESS and np.count_nonzero(game.stones(state)) > game.size**2 // 3:
-            if side * outlook(game, state, _SECOND_OPINION, self._seed)[0] < _HOPELESS - 0.05:
-                return RESIGN
+        doubts = (
+            self.may_resign and value < _HOPELESS and np.count_nonzero(game.stones(state)) > game.size**2 // 3
+        )
+        if doubts and side * outlook(game, state, _SECOND_OPINION, self._seed)[0] < _HOPELESS - 0.05:
+            return RESIGN
         return action
 
     def close(self) -> None:

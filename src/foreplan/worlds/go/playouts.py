@@ -26,12 +26,11 @@ from foreplan.worlds.go.tactics import (
     after_playing,
     counter_capture,
     escapes,
+    makes_dead_shape,
     self_atari,
     two_liberties,
     vital_point,
 )
-
-_LARGEST_SACRIFICE = 5  # stones; a dead shape can be so large, and to give up more would spoil a seki
 
 
 @inlined
@@ -45,7 +44,8 @@ def random_move(grid: Grid, board: Board, rng: Rng, careful: bool) -> int:
             risked = self_atari(grid, board, point, colour) if careful else 0  # type: ignore[arg-type]
             if risked == 0 or (risked == 1 and below(rng, 2)):
                 return point  # type: ignore[return-value]
-            fallback = point if risked <= _LARGEST_SACRIFICE else fallback  # type: ignore[assignment]
+            if makes_dead_shape(grid, board, point, colour):  # to give up any other would spoil a seki
+                fallback = point
         other = at(board, left)["empty"]  # it moves to the end of the list, so that it is not drawn again
         at(board, place)["empty"], at(board, other)["place"] = other, place
         at(board, left)["empty"], at(board, point)["place"] = point, left

@@ -165,26 +165,37 @@ def escapes(grid: Grid, board: Board, point: int, colour: int) -> bool:
 
 
 @called
-def vital_point(grid: Grid, board: Board, point: int, owner: int) -> int:
-    """If the empty point is one of three in a row that only `owner` borders, the middle one; else 0."""
-    count, beside = _beside(grid, board, point, owner)
-    middle = point if count == 2 else beside if count == 1 else 0
-    if not middle or _beside(grid, board, middle, owner)[0] != 2:
-        return 0
-    for other in around(grid, middle):
-        if at(board, other)["colour"] == EMPTY and _beside(grid, board, other, owner)[0] != 1:
-            return 0
-    return middle
+def _core(grid: Grid, board: Board, point: int, inside: int, barred: int) -> tuple[int, int]:
+    """Take the points of colour `inside` that connect to this one. Returns their middle and their number.
+
+    The middle is 0 unless they make a dead shape: up to three, the square, the T, the cross, the bulky five
+    or the flower six. It is 0 too if they touch the colour `barred`.
+    """
+    stamp, done, found, middle, most, links = new_stamp(grid, board), 0, 1, point, 0, 0
+    at(board, point)["mark"], board[0]["stack"] = stamp, point
+    while done < found:
+        here, beside, done = np.int64(board[done]["stack"]), 0, done + 1
+        for other in around(grid, here):
+            neighbour = at(board, other)
+            beside += neighbour["colour"] == inside or other == point
+            if neighbour["colour"] == inside and neighbour["mark"] != stamp:
+                neighbour["mark"], board[found]["stack"], found = stamp, other, found + 1
+            if neighbour["colour"] == barred or found > 6:
+                return 0, found
+        middle, most, links = here if beside > most else middle, max(most, beside), links + beside  # type: ignore[assignment]
+    return middle if most == found - 1 - (links == 2 * found) else 0, found
 
 
 @inlined
-def _beside(grid: Grid, board: Board, point: int, owner: int) -> tuple[int, int]:
-    """The number of empty neighbours, which is too high if the other player's stone is one, and one
-    of them.
+def vital_point(grid: Grid, board: Board, point: int, owner: int) -> int:
+    """If the empty point is in a space that only `owner` borders, and one move decides its eyes,
+    that move.
     """
-    count = beside = 0
-    for other in around(grid, point):
-        colour = at(board, other)["colour"]
-        count += (colour == EMPTY) + 4 * (colour == 3 - owner)
-        beside = other if colour == EMPTY else beside
-    return count, beside
+    middle, size = _core(grid, board, point, EMPTY, 3 - owner)
+    return middle if size >= 3 else 0
+
+
+@inlined
+def makes_dead_shape(grid: Grid, board: Board, point: int, colour: int) -> bool:
+    """Whether the move's chain would leave just one eye if it were captured."""
+    return _core(grid, board, point, colour, -1)[0] != 0
