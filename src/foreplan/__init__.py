@@ -42,8 +42,10 @@ if TYPE_CHECKING:
     from foreplan.core.reading import read_mdp as read_mdp
     from foreplan.core.reading import read_policy as read_policy
     from foreplan.core.simulator import Simulator as Simulator
+    from foreplan.experiments.gtp_player import GTPPlayer as GTPPlayer
     from foreplan.experiments.match import match as match
     from foreplan.experiments.match_result import MatchResult as MatchResult
+    from foreplan.experiments.players import RESIGN as RESIGN
     from foreplan.experiments.players import Player as Player
     from foreplan.learning.history import History as History
     from foreplan.models.checks import check_model as check_model
@@ -148,6 +150,8 @@ else:
         "MeasuredModel": "models.measured",
         "MeasuredAdvice": "advice.measured",
         "MeasuredEstimate": "advice.measured",
+        "GTPPlayer": "experiments.gtp_player",
+        "RESIGN": "experiments.players",
     }
     __all__ = [*_HOMES, "worlds"]
 

@@ -14,8 +14,12 @@ from foreplan.cli.options import ModelReading, Reading
 from foreplan.cli.simulators import file_of, load_simulator
 from foreplan.cli.text import aligned, counted, paragraphs, printable
 
-_GAME = "ConnectFour, TicTacToe, an OpenSpiel game (openspiel:chess) or your own (file.py:Class)."
-_PLAYER = "random, or a method of search with any options, as mcts:simulations=1000,rave=true."
+_MOST_FAILURES = 5  # in a summary
+_GAME = "ConnectFour, Go, TicTacToe, an OpenSpiel game (openspiel:chess) or your own (file.py:Class)."
+_PLAYER = (
+    "random, or a method of search with any options, as mcts:simulations=1000,rave=true. "
+    'In Go also default, uct, td-search, dyna-2, td-learning, or a program, as "gtp:gnugo --mode gtp".'
+)
 
 
 def match(
@@ -36,7 +40,15 @@ def match(
     seed: options.Seed = None,
     workers: Annotated[int, Option(metavar="N", help="Play up to N games at once, in processes.")] = 1,
     option: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="A setting of the game, as board_size=9.")
+        list[str] | None, Option(metavar="NAME=VALUE", help="A setting of the game, as size=9.")
+    ] = None,
+    size: Annotated[int | None, Option(metavar="N", help="Short for --option size=N.")] = None,
+    komi: Annotated[float | None, Option(metavar="K", help="Short for --option komi=K.")] = None,
+    records: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep each game here, with SGF for Go; resume from here.")
+    ] = None,
+    move_timeout: Annotated[
+        float | None, Option(metavar="S", help="The longest wait for a GTP program; 120 unless given.")
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a row for each game.")
@@ -45,15 +57,18 @@ def match(
 ) -> None:
     """Play two players against each other, with alternating colours. Ctrl-C keeps the finished games."""
     check_outputs({"--output": output}, inputs=[file_of(name)])
-    game = load_simulator(name, Reading(), ModelReading(option=option))
+    option = [*(option or []), *(f"{key}={value}" for key, value in given(size=size, komi=komi).items())]
+    game = load_simulator(name, Reading(), ModelReading(option=option or None))
     settings = given(games=games, simulations=simulations, seconds=seconds, opening=opening, seed=seed)
-    settings |= given(max_moves=max_moves, confidence=confidence)
+    settings |= given(max_moves=max_moves, confidence=confidence, records=records, move_timeout=move_timeout)
     result = fp.match(game, first, second, workers=workers, progress=True, **settings)
     if result.games:
         write(result.columns, output)
         print(_record(result) if as_json else _summary(name, result), flush=True)
     if result.interrupted:
         raise Exit(130)
+    if result.failures:
+        raise Exit(1)
 
 
 def _record(result: "fp.MatchResult") -> str:
@@ -69,6 +84,7 @@ def _record(result: "fp.MatchResult") -> str:
             "distinct": result.distinct,
             "opening": result.opening,
             "interrupted": result.interrupted,
+            "failures": [vars(failure) for failure in result.failures],
         }
     )
 
@@ -87,4 +103,7 @@ def _summary(name: str, result: "fp.MatchResult") -> str:
         f"{stronger} is the stronger." if stronger else "These games do not show which is the stronger.",
     ]
     table = aligned([[result.first, "won", "drawn", "lost"], *rows], "<>>>")
-    return paragraphs([printable(title)], table, list(map(printable, verdict)))
+    failed = [f"Not counted: {failure}" for failure in result.failures[:_MOST_FAILURES]]
+    if (more := len(result.failures) - _MOST_FAILURES) > 0:
+        failed.append(f"... and {more:,} more")
+    return paragraphs([printable(title)], table, list(map(printable, verdict)), list(map(printable, failed)))

@@ -16,7 +16,7 @@ from foreplan.cli.sources import parse_setting
 from foreplan.support.errors import InputError
 
 _GAME = (
-    "A built-in game (ConnectFour, TicTacToe) or world, a model's table, a saved model, a Gymnasium id, "
+    "A built-in game (ConnectFour, Go, TicTacToe) or world, a model's table, a saved model, a Gymnasium id, "
     "an OpenSpiel game (openspiel:chess) or your own simulator (file.py:Class)."
 )
 _METHOD = "mcts, monte-carlo, td-search, dyna-2, expectimax or sparse-sampling."
@@ -46,7 +46,8 @@ def search(
     name: Annotated[str, Argument(metavar="GAME", help=_GAME)],
     *,
     position: Annotated[
-        str | None, Option(metavar="MOVES", help="The moves so far, as 4453; Connect Four's are 1 to 7.")
+        str | None,
+        Option(metavar="MOVES", help='The moves so far, as 4453 in Connect Four or "E5 C4" in Go.'),
     ] = None,
     label: Annotated[
         str | None, Option("--state", metavar="LABEL", help="The state of a model, world or simulator.")

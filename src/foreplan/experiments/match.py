@@ -1,19 +1,25 @@
 """Play two players against each other."""
 
+import os
 import pickle
 import warnings
+from functools import partial
 from numbers import Real
 from typing import Any
 
-from foreplan.experiments.match_result import MatchResult
-from foreplan.experiments.players import Player, name_of, player_of
+from foreplan.experiments.lineup import is_program, player_in
+from foreplan.experiments.match_records import files_of, store_of
+from foreplan.experiments.match_result import FailedGame, MatchResult, PlayedGame
+from foreplan.experiments.players import Player, name_of
 from foreplan.experiments.referee import Referee
 from foreplan.search.problems import problem_of
 from foreplan.search.searcher import Searcher
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.options import check_whole
+from foreplan.support.resuming import resume
 from foreplan.support.watch import Watch
 from foreplan.support.workers import spread
+from foreplan.worlds.go.game import Go
 
 _RUNS_A_WORKER = 16  # enough for the workers to finish at about the same time
 
@@ -31,6 +37,8 @@ def match(
     confidence: float = 0.9,
     seed: int = 0,
     workers: int = 1,
+    records: str | os.PathLike[str] | None = None,
+    move_timeout: float | None = None,
     progress: bool | None = None,
 ) -> MatchResult:
     """Play with alternating seats, and give the score of `first` with an interval.
@@ -44,6 +52,10 @@ def match(
     `opening`, each pair of games begins with that many random moves. One seed gives one result for any number
     of workers, unless there is a time budget or threads. Ctrl-C returns the finished games. An illegal move
     is an `InputError`.
+
+    Go has players of its own, such as "default", and "gtp:COMMAND" is any GTP program, which has
+    `move_timeout` seconds for a reply. A game in which it breaks down goes to `failures`, unscored.
+    The folder `records` keeps each game as it ends; the same match then plays only those that are missing.
     """
     for name, number, least in (("games", games, 1), ("opening", opening, 0), ("workers", workers, 1)):
         check_whole(name, number, least)
@@ -67,7 +79,10 @@ def match(
         raise InputError("one object cannot take both seats; make a second one")
 
     budget = {"simulations": simulations, "seconds": seconds}
-    players, names = (player_of(first, budget), player_of(second, budget)), (name_of(first), name_of(second))
+    if move_timeout is not None and not (is_program(first) or is_program(second)):
+        raise InputError('move_timeout (--move-timeout) is for a player that is named as "gtp:COMMAND"')
+    players = player_in(game, first, budget, move_timeout), player_in(game, second, budget, move_timeout)
+    names = name_of(first), name_of(second)
     referee = Referee(game, players, names, int(seed), opening, max_moves)
     size = games
     if workers > 1:
@@ -80,10 +95,23 @@ def match(
             watch.note = f"{done:,} of {games:,} games"
             watch.tick()
 
-        played, interrupted = spread(referee, runs, workers=workers, show=show)
-    finished = tuple(one for run in played for one in run)
-    result = MatchResult(*names, finished, float(confidence), opening, interrupted)
-    for caveat in _caveats(result, max_moves, problem.deterministic):
+        if records is None:
+            by_run, interrupted = spread(referee, runs, workers=workers, show=show)
+            played: list[Any] = [one for run in by_run for one in run]
+        else:
+            played, interrupted = resume(
+                referee.one,
+                {f"game-{number + 1:04}": number for number in range(games)},
+                store_of(records, referee, first, second, budget),
+                workers=workers,
+                show=show,
+                is_finished=lambda one: isinstance(one, PlayedGame),
+                beside=partial(files_of, referee),
+            )
+    finished = tuple(one for one in played if isinstance(one, PlayedGame))
+    failures = tuple(one for one in played if isinstance(one, FailedGame))
+    result = MatchResult(*names, finished, float(confidence), opening, interrupted, failures)
+    for caveat in _caveats(result, game, max_moves, problem.deterministic):
         warnings.warn(caveat, Notice, stacklevel=2)
     return result
 
@@ -104,10 +132,15 @@ def _check_portable(referee: Referee, *players: Any) -> None:
         ) from None
 
 
-def _caveats(result: MatchResult, max_moves: int, deterministic: bool) -> list[str]:
+def _caveats(result: MatchResult, game: Any, max_moves: int, deterministic: bool) -> list[str]:
     count, caveats = len(result.games), []
     if result.interrupted:
         caveats.append(f"Ctrl-C stopped the match; the {count:,} finished games are kept.")
+    if failures := result.failures:
+        caveats.append(
+            f"{len(failures):,} of the games failed, and count for neither player; the score is that of the "
+            f"rest. With records (--records), the same match retries them. The first was {failures[0]}."
+        )
     longer = result.opening + 2
     vary = f"Vary them with random first moves, as in opening={longer} (--opening {longer})."
     if result.only_repeats:
@@ -118,11 +151,14 @@ def _caveats(result: MatchResult, max_moves: int, deterministic: bool) -> list[s
         caveats.append(
             f"Only {result.distinct:,} of the {count:,} games differ: few lines of play were tried. {vary}"
         )
-    if decided := sum(len(game.moves) <= result.opening for game in result.games if result.opening):
+    if decided := sum(
+        len(one.moves) <= result.opening and not one.resigned for one in result.games if result.opening
+    ):
         caveats.append(f"{decided:,} games ended within the random opening; shorten it.")
-    if cut := sum(game.cut for game in result.games):
+    if cut := sum(one.cut for one in result.games):
+        by = "area, without the dead stones" if isinstance(game, Go) else "their rewards so far"
         caveats.append(
-            f"{cut:,} of the games were cut after {max_moves:,} moves, and scored by their rewards so far; "
+            f"{cut:,} of the games were cut after {max_moves:,} moves, and scored by {by}; "
             "max_moves (--max-moves) sets the limit."
         )
     return caveats

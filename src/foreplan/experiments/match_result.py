@@ -24,10 +24,24 @@ class PlayedGame:
     number: int  # from 1
     seat: int  # 0 if it was the game's first player, and 1 if its second
     score: float  # 1, 0.5 or 0, by the sign of `reward`
-    reward: float  # the undiscounted sum
+    reward: float  # the undiscounted sum; 1 or -1 if a player resigned
     actions: tuple[Any, ...]
     moves: tuple[str, ...]  # the same, as people write them
     cut: bool  # stopped by `max_moves`
+    resigned: bool = False  # by the loser
+    lead: float | None = None  # in a game of Go that was counted: points, after komi and without dead stones
+
+
+@dataclass(frozen=True)
+class FailedGame:
+    """An outside program broke down. The game counts for neither player."""
+
+    number: int
+    player: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"game {self.number}: {self.player} {self.reason}"
 
 
 class Tally(NamedTuple):
@@ -46,6 +60,7 @@ class MatchResult:
     confidence: float
     opening: int
     interrupted: bool  # by Ctrl-C; `games` holds those that were finished
+    failures: tuple[FailedGame, ...] = ()
 
     @cached_property
     def score(self) -> Interval:
@@ -93,6 +108,7 @@ class MatchResult:
             "reward": np.array([game.reward for game in games], float),
             "length": np.array([len(game.moves) for game in games], np.int64),
             "cut": np.array([game.cut for game in games], bool),
+            "resigned": np.array([game.resigned for game in games], bool),
             "moves": np.array([" ".join(game.moves) for game in games], object),
         }
 
@@ -105,5 +121,6 @@ class MatchResult:
         (wins, draws, losses), (estimate, low, high) = self.tally, self.score
         return (
             f"MatchResult({self.first} against {self.second}: {wins} won, {draws} drawn, {losses} lost; "
-            f"score {estimate:.3f}, {100 * self.confidence:g}% interval {low:.3f} to {high:.3f})"
+            f"score {estimate:.3f}, {100 * self.confidence:g}% interval {low:.3f} to {high:.3f}"
+            f"{f'; {len(self.failures)} failed' if self.failures else ''})"
         )

@@ -109,7 +109,8 @@ def player_of(given: Any, budget: dict[str, Any]) -> Player:
     return FunctionPlayer(given, "rng" in parameters)
 
 
-def _named(text: str, budget: dict[str, Any]) -> Player:
+def name_and_options(text: str) -> tuple[str, dict[str, Any]]:
+    """From a text such as "mcts:seconds=1,rave=true"."""
     name, _, settings = text.partition(":")
     options = {}
     for setting in filter(str.strip, settings.split(",")):
@@ -120,6 +121,11 @@ def _named(text: str, budget: dict[str, Any]) -> Player:
                 f'player "{text}": write each option once, as NAME=VALUE, as in mcts:seconds=1,rave=true'
             )
         options[key] = literal(value)
+    return name, options
+
+
+def _named(text: str, budget: dict[str, Any]) -> Player:
+    name, options = name_and_options(text)
     if name.strip().lower() == "random":
         if options:
             raise InputError(f'player "{text}": random takes no options')

@@ -20,22 +20,28 @@ _board: Any = None  # in a worker
 
 
 def spread(
-    job: Callable[[Item, Pulse], Result], items: Sequence[Item], *, workers: int, show: Callable[[int], None]
+    job: Callable[[Item, Pulse], Result],
+    items: Sequence[Item],
+    *,
+    workers: int,
+    show: Callable[[int], None],
+    arrived: Callable[[int, Result], None] = lambda at, result: None,
 ) -> tuple[list[Result], bool]:
     """The results in the order of the items, and whether Ctrl-C was pressed. `show` gets the work done.
 
     After Ctrl-C the pulse is false, and items not yet begun are left out; a second Ctrl-C raises as usual.
     With several workers, the job, the items and the results must pickle. Warnings are passed on.
+    `arrived` is called in this process with each item's place and its result, as soon as that is known.
     """
     workers = min(workers, len(items))
-    if workers == 1:
+    if workers <= 1:
         board = [0] * (len(items) + 1)
+        results = []
         with _on_ctrl_c(_polite(board)):
-            results = [
-                job(item, partial(_pulse, board, at, show))
-                for at, item in enumerate(items)
-                if not board[_STOP]
-            ]
+            for at, item in enumerate(items):
+                if not board[_STOP]:
+                    results.append(job(item, partial(_pulse, board, at, show)))
+                    arrived(at, results[-1])
         return results, bool(board[_STOP])
 
     context = multiprocessing.get_context("spawn")  # a fork would copy the locks of DuckDB's threads
@@ -43,12 +49,13 @@ def spread(
     with _on_ctrl_c(_polite(shared)), ProcessPoolExecutor(workers, context, _begin, (shared,)) as pool:
         try:
             with _on_ctrl_c(signal.SIG_IGN):  # inherited, so that a worker still importing survives
-                futures = [pool.submit(_in_worker, job, at, item) for at, item in enumerate(items)]
+                futures = {pool.submit(_in_worker, job, at, item): at for at, item in enumerate(items)}
             waiting = set(futures)
             while waiting:
                 done, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
+                for future in sorted(done, key=lambda future: future.exception() is not None):
+                    if (outcome := future.result()) is not None:
+                        arrived(futures[future], outcome[0])
                 show(sum(shared[:_STOP]))
             stopped = bool(shared[_STOP])
         finally:
