@@ -2,7 +2,7 @@
 
     python benchmarks/continuous_logs.py [--logs 5] [--rows 2000 20000] [--worlds stock] [--model gaussian]
 
-The worlds are written over arrays, so that the true value of a policy is the mean of 2,000 runs.
+The worlds are written over arrays, so that the true value of a policy is the mean of 500 runs.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def make_log(world, act, rows, rng):
     return log, names
 
 
-def true_value(world, act, rng, runs=2000):
+def true_value(world, act, rng, runs=500):
     steps = play(world, act, runs, int(np.log(0.0003) / np.log(world.discount)), rng)
     return sum(world.discount**at * step[3].sum() for at, step in enumerate(steps)) / runs
 
@@ -154,10 +154,11 @@ def main():
     given = parser.parse_args()
     warnings.simplefilter("ignore", fp.Notice)
     print(
-        "| world | habit | rows | habit earns | advice earns | estimated | "
+        "| world | habit | rows | habit earns | advice earns | worst | kept habit | "
+        "estimated | "
         "value held | habit held | gain held | width | seconds |"
     )
-    print("| --- " * 11 + "|")
+    print("| --- " * 13 + "|")
     for name in given.worlds:
         for habit, share in HABITS.items():
             world, rng = WORLDS[name], np.random.default_rng(0)
@@ -184,6 +185,8 @@ def main():
                     f"{rows:,}",
                     f"{usual:.1f}",
                     f"{np.mean(truths):.1f}",
+                    f"{min(truths):.1f}",
+                    str(sum(bool(one.kept_habit) for one in found)),
                     estimate,
                     *held,
                     width,

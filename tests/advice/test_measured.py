@@ -103,3 +103,28 @@ def test_lucky_rows_at_the_edge_of_the_log_do_not_make_a_paying_loop():
     assert (
         bench["true_value"](world, lambda states: policy.actions.array[policy.choices(states)], rng, 200) > 55
     )
+
+
+def test_a_plan_that_cannot_be_checked_gives_way_to_the_habit():
+    """The habit balances the pole for good, which is worth 50. The plan for this log earns about 48."""
+    bench = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/continuous_logs.py"))
+    world, rng = bench["CartPole"](), np.random.default_rng(0)
+    log, names = bench["make_log"](world, bench["habit_of"](world, 0.02, rng), 2_000, rng)
+    advice = fp.plan(fp.learn(log, state=names), discount=0.98)
+    assert advice.verdict.startswith("Keep to the habit: the best plan found could not be checked")
+    assert bench["true_value"](world, lambda s: advice.policy.actions.array[advice.choices(s)], rng, 30) > 49
+
+
+@pytest.mark.parametrize("rows", [300, 600])
+def test_a_plan_that_replays_worse_gives_way_to_the_habit(rows):
+    """A bet pays only in the middle, which the habit mostly knows and a straight line cannot show."""
+    log, rng = coin_log(rows), np.random.default_rng(1)
+    middle = abs(log["x"] - 0.5) < 0.2
+    bets = middle ^ (rng.random(rows) < 0.2)
+    log |= {"action": np.where(bets, "bet", "pass").tolist(), "reward": bets * np.where(middle, 1.0, -2.0)}
+    model = fp.learn(log, state="x", model="linear")
+    advice = fp.plan(model, discount=0.5, confidence=0.99)
+    assert "did no better" in advice.kept_habit
+    assert [advice.policy.action([x]) for x in (0.1, 0.5, 0.9)] == ["pass", "bet", "pass"]
+    assert advice.value is None if rows < 400 else advice.value.low < 0.8 < advice.value.high
+    assert not fp.plan(model, discount=0.5, method="counted").kept_habit

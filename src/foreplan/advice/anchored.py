@@ -14,6 +14,7 @@ from foreplan.support.errors import InputError
 
 _MOST_ANCHORS = 4_000
 _OUTCOMES = 100_000  # in the finite model, about
+_VOTERS = (5, 11, 25, 61)  # nearest rows that may settle the usual action
 _CAUTION = 1.0  # standard errors that a departure from the habit must gain
 
 
@@ -72,8 +73,39 @@ def choose_policy(
     # Only leads count, so that an anchor that lacks an action does not speak for it. The habit breaks ties.
     leads = np.where(shown, q - np.where(shown, q, q.min()).max(axis=1, keepdims=True), 0.0)
     leads = np.where(shown, leads + 1e-7 * np.abs(q).max() * shares, leads.min(axis=1, keepdims=True))
-    support = Support(np.where(stuck[:, None], allowed, shown), np.where(stuck, -1.0, reach))
-    return FeaturePolicy(steps.names, steps.actions, basis, leads, model.measures, support)
+    return FeaturePolicy(
+        steps.names, steps.actions, basis, leads, model.measures, _support(shown, allowed, reach)
+    )
+
+
+def imitate_habit(model: MeasuredModel, near: Neighbours, allowed: Flags) -> FeaturePolicy:
+    """Takes the allowed action that is commonest in the nearest rows of `near`, whatever it earned."""
+    steps = near.steps
+    basis = Nearby(_anchors(steps.states, near.scale, _MOST_ANCHORS), near.scale)
+    _, shown, reach = _surroundings(near, basis)
+
+    def votes(states: Floats, first: int, count: int) -> Floats:
+        ranks = range(min(first, len(steps)), min(first + count - 1, len(steps)) + 1)
+        distances, rows = near.everywhere.query(states * near.scale, ranks)
+        tally, places = np.zeros((len(states), len(allowed))), np.arange(len(states))[:, None]
+        np.add.at(tally, (places, steps.choices[rows]), distances < LABEL_GAP / 2)
+        return tally / count
+
+    def misses(count: int) -> float:
+        """The squared error in predicting a row's action from the others."""
+        probes = steps.take(slice(None, None, len(steps) // _MOST_ANCHORS + 1))
+        shares = votes(probes.states, 2, count)
+        return float((shares**2).sum() - 2 * shares[np.arange(len(probes)), probes.choices].sum())
+
+    shares = votes(basis.anchors, 1, min(_VOTERS, key=misses))
+    support = _support(shown & allowed, allowed, reach)
+    return FeaturePolicy(steps.names, steps.actions, basis, shares, model.measures, support)
+
+
+def _support(shown: Flags, allowed: Flags, reach: Floats) -> Support:
+    """Where the log shows nothing that is allowed, every state counts as far."""
+    stuck = np.asarray(~shown.any(axis=1))
+    return Support(np.where(stuck[:, None], allowed, shown), np.where(stuck, -1.0, reach))
 
 
 def _anchors(states: Floats, scale: Floats, count: int) -> Floats:

@@ -1,16 +1,16 @@
 """Advice and estimates from a log of measurements."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.advice.anchored import choose_policy
+from foreplan.advice.anchored import choose_policy, imitate_habit
 from foreplan.advice.estimate import CAVEAT, check_options
-from foreplan.advice.rollouts import Act, Held, held_out
+from foreplan.advice.rollouts import Act, Held, held_out, replays_better
 from foreplan.advice.wording import number_form, of_gain, span
 from foreplan.core.feature_policy import FeaturePolicy
 from foreplan.core.labels import quoted, save_table
@@ -26,6 +26,8 @@ from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LEAST_GAIN = 0.1  # of its own margin; a smaller gain is a tie, and the habit wins ties
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +46,7 @@ class MeasuredEstimate:
     gain: Interval | None
     refusal: str
     choices: Act  # from states x measurements, to positions in the log's actions
+    kept_habit: str = ""  # why the policy only imitates the log; else empty
     notes: tuple[str, ...] = (CAVEAT,)
 
     @property
@@ -56,6 +59,10 @@ class MeasuredEstimate:
 
     @property
     def verdict(self) -> str:
+        kept = f"Keep to the habit: {self.kept_habit}. This policy takes the log's usual action. "
+        return kept * bool(self.kept_habit) + self._finding()
+
+    def _finding(self) -> str:
         if self.gain is None:
             return f"The log cannot tell what this policy will earn: {self.refusal}."
         form, minimise = number_form(self.intervals.values()), self.model.transitions.minimise
@@ -106,14 +113,43 @@ def plan_measured(
     def choose(near: Neighbours) -> FeaturePolicy:
         return choose_policy(model, near, float(discount), allowed, cautious=cautious)
 
-    with Watch("planning", progress=progress) as watch:
-        policy = choose(model.neighbours)
+    def checked(make: Callable[[Neighbours], FeaturePolicy]) -> tuple[FeaturePolicy, Held]:
+        policy = make(model.neighbours)
         watch.job = "checking the advice"
-        options: dict[str, Any] = {"discount": float(discount), "confidence": confidence, "seed": seed}
-        held = held_out(model, policy.choices, lambda near: choose(near).choices, watch=watch, **options)
-    return MeasuredAdvice(
-        policy, model, float(discount), confidence, *_in_users_units(model, held), policy.choices
-    )
+        return policy, held_out(
+            model, policy.choices, lambda near: make(near).choices, confidence=confidence, **options
+        )
+
+    with Watch("planning", progress=progress) as watch:
+        options: dict[str, Any] = {"discount": float(discount), "seed": seed, "watch": watch}
+        policy, held = checked(choose)
+        doubt = _doubt(model, policy, held, options) if cautious else ""
+        if doubt:
+            usual, usual_held = checked(lambda near: imitate_habit(model, near, allowed))
+            # Where the habit itself is forbidden, the plan has only to beat what is left of it.
+            forced = not allowed[model.transitions.choices].all()
+            if (
+                forced
+                and held.value
+                and not (usual_held.value and usual_held.value.estimate >= held.value.estimate)
+            ):
+                doubt = ""
+            else:
+                policy, held = usual, usual_held
+    found = _in_users_units(model, held)
+    return MeasuredAdvice(policy, model, float(discount), confidence, *found, policy.choices, doubt)
+
+
+def _doubt(model: MeasuredModel, policy: FeaturePolicy, held: Held, options: dict[str, Any]) -> str:
+    """Why a plan should give way to the habit; empty if it stands."""
+    no_better = "the best plan found did no better when replayed on the log"
+    if held.gain is not None:
+        return no_better * (held.gain.estimate <= _LEAST_GAIN * (held.gain.estimate - held.gain.low))
+    if model.rules:  # the plan rests on what the user knows beyond the log
+        return ""
+    if held.rough:
+        return no_better * (not replays_better(model, policy.choices, **options))
+    return f"the best plan found could not be checked ({held.refusal})"
 
 
 def estimate_measured(
@@ -140,11 +176,13 @@ def _checked(model: MeasuredModel, discount: float, confidence: float, seed: int
     return copy(model)  # `update` changes the user's in place
 
 
-def _in_users_units(model: MeasuredModel, held: Held) -> Held:
-    if not model.transitions.minimise:
-        return held
-    value, logged = (each and Interval(-each.estimate, -each.high, -each.low) for each in held[:2])
-    return held._replace(value=value, logged_value=logged)
+def _in_users_units(
+    model: MeasuredModel, held: Held
+) -> tuple[Interval | None, Interval | None, Interval | None, str]:
+    value, logged = held.value, held.logged_value
+    if model.transitions.minimise:
+        value, logged = (each and Interval(-each.estimate, -each.high, -each.low) for each in (value, logged))
+    return value, logged, held.gain, held.refusal
 
 
 def _acting(model: MeasuredModel, policy: Any, rng: np.random.Generator) -> Act:

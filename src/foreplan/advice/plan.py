@@ -70,11 +70,14 @@ def plan(  # type: ignore[misc]
     `forbid` is an action, several, {state: actions}, a table, or a function of state and action.
 
     Among measurements, it takes only actions that the log shows near each state. The intervals are None
-    where the log cannot support them, and `refusal` says why.
+    where the log cannot support them, and `refusal` says why. Under "cautious", a plan that does no better
+    than the habit, or cannot be checked, gives way to an imitation of the log, and `kept_habit` says why.
     """
     if not (isinstance(model, CountModel) or hasattr(model, "measures")):
         raise InputError(
             f"plan takes what learn(log) returns, not {type(model).__name__}; for a known model, use solve"
+            + '; to plan in a fitted one, give learn model="gaussian" or "linear"'
+            * hasattr(model, "transitions")
         )
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")

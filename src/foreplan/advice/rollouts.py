@@ -37,6 +37,7 @@ class Held(NamedTuple):
     logged_value: Interval | None = None
     gain: Interval | None = None
     refusal: str = ""
+    rough: bool = False  # the log is only too short, or the future too long, for an interval
 
 
 class _Runs(NamedTuple):
@@ -118,14 +119,16 @@ def held_out(
     """`choose` makes the policy again from other rows, and is None if it was not chosen from this log."""
     steps, whole = model.transitions, model.neighbours
     if len(steps) < _FEWEST_ROWS:
-        return Held(refusal=f"the log has {len(steps):,} steps, and that takes {_FEWEST_ROWS} or more")
+        return Held(
+            refusal=f"the log has {len(steps):,} steps, and that takes {_FEWEST_ROWS} or more", rough=True
+        )
     too_long = f"much of the value lies more than {_LONGEST:,} steps ahead; a lower discount would help"
     if discount**_LONGEST > 0.05 and not steps.terminated.any():
-        return Held(refusal=too_long)
+        return Held(refusal=too_long, rough=True)
     replay = _Replayer(model, discount, seed, watch)
     habit, ours = replay.runs(whole, None, _RUNS), replay.runs(whole, act, _RUNS)
     if habit.left > 0.05:
-        return Held(refusal=too_long)
+        return Held(refusal=too_long, rough=True)
     folds = _folds(steps, replay.rng)
     quarters = [model.near(steps.take(folds == fold)) for fold in range(FOLDS)]
     normal, student = (float(stdtrit(df, (1 + confidence) / 2)) for df in (math.inf, FOLDS - 1))
@@ -173,6 +176,13 @@ def held_out(
     value = _around(centres, value_margin + miss)
     gain = _around([one - centre for one in centres], math.hypot(value_margin + miss, logged_margin))
     return Held(_possible(value, model, discount), _possible(logged, model, discount), gain)
+
+
+def replays_better(model: MeasuredModel, act: Act, *, discount: float, seed: int, watch: Watch) -> bool:
+    """Whether a policy stays near the log and earns more than the habit, without an interval."""
+    replay = _Replayer(model, discount, seed, watch)
+    habit, ours = (replay.runs(model.neighbours, each, _RUNS // 4) for each in (None, act))
+    return ours.far <= _MOST_FAR and ours.mean > habit.mean
 
 
 def _around(centres: list[float], margin: float) -> Interval:

@@ -48,6 +48,7 @@ def record(result: "MeasuredEstimate") -> str:
         "policy": {"columns": model.measures.columns, "shares": _shares(result)},
         **{name: interval and interval._asdict() for name, interval in intervals.items()},
         "refusal": result.refusal or None,
+        "kept_habit": result.kept_habit or None,
         "confidence": result.confidence,
         "verdict": result.verdict,
         "model": model.recipe.kind,
