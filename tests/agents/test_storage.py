@@ -90,7 +90,7 @@ def test_other_allowed_actions_are_refused(path):
 @pytest.mark.parametrize(
     ("header", "arrays", "words"),
     [
-        ({"version": 2}, {}, "format 2.*upgrade"),
+        ({"version": 2}, {}, "format version 2.*upgrade"),
         ({"format": "other"}, {}, "not a saved agent"),
         ({"agent": "solve"}, {}, "no agent called 'solve'"),
         ({"options": {"colour": 1}}, {}, "damaged"),

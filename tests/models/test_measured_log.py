@@ -87,5 +87,5 @@ def test_bad_input_is_refused(tmp_path):
     with pytest.raises(fp.InputError, match="one finite number"):
         fp.learn(log, state="x", reward=lambda state, action: np.nan)
     (tmp_path / "policy.npz").write_text("state,action")
-    with pytest.raises(fp.InputError, match="not a whole saved"):
+    with pytest.raises(fp.InputError, match="not a saved feature policy"):
         fp.read_policy(tmp_path / "policy.npz")

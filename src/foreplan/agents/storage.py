@@ -4,11 +4,8 @@ import hashlib
 import json
 import os
 import warnings
-import zipfile
-import zlib
 from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,15 +14,13 @@ from numpy.typing import NDArray
 from foreplan.agents.agent import Agent
 from foreplan.agents.places import Place
 from foreplan.core.labels import label_text
+from foreplan.support.archives import open_archive, save_archive
 from foreplan.support.errors import InputError, Notice
-from foreplan.support.output import atomic_write
 from foreplan.worlds.tabular import TabularEnv
 
-_FORMAT, _VERSION, _HEADER = "foreplan agent", 1, "header"
+_KIND, _VERSION = "agent", 1
 _PARTS = ("brain", "table", "world_rng", "clocks", "episodes")
 _FIELDS = {"agent": str, "options": dict, "spaces": str, "digest": str, "clock": int | None}
-# What the zip and NumPy readers raise for bytes that they cannot make sense of.
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, RuntimeError, OSError)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -37,22 +32,16 @@ def save_agent(agent: Agent, path: str | os.PathLike[str]) -> None:
         raise InputError(f"{name} is not one of foreplan's own agents, so load_agent could not make it again")
     world = _clocked(agent.place)
     header = {
-        "format": _FORMAT,
-        "version": _VERSION,
         "agent": name,
         "options": agent.stored_options(),
         "spaces": _described(agent.place),
         "digest": _digest(agent.place),
         "clock": None if world is None else world.clock,
     }
-    text = json.dumps(
-        header, default=lambda number: number.item() if isinstance(number, np.generic) else float(number)
-    )
-    arrays: dict[str, Any] = {_HEADER: np.array(text), "trace": np.array(agent.trace, np.int64)}
+    arrays: Arrays = {"trace": np.array(agent.trace, np.int64)}
     for part in _PARTS:
         arrays.update(_flattened(part, getattr(agent, part)))
-    with atomic_write(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+    save_archive(path, _KIND, _VERSION, header, arrays, any_name=True)
 
 
 def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
@@ -62,7 +51,9 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
     `train`, which replays the episode under way from its seed; if that leads elsewhere, a new episode starts,
     with a `Notice`. Other states or actions are refused, as are damaged, foreign and newer files.
     """
-    header, arrays = _read(path)
+    with open_archive(path, _KIND, _VERSION) as (header, arrays):
+        if not all(isinstance(header[field], kind) for field, kind in _FIELDS.items()):
+            raise TypeError("a field of the header")
     if (kind := _kind(header["agent"])) is None:
         raise InputError(f"{path}: foreplan has no agent called {header['agent']!r}; upgrade foreplan")
     try:
@@ -172,32 +163,3 @@ def _restored(name: str, fresh: Any, arrays: Arrays) -> Any:
         return np.ascontiguousarray(saved.astype(like.dtype))
     fresh[...] = saved  # in place, because two parts may share one array
     return fresh
-
-
-def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
-    foreign = f"{path}: this is not a saved agent, or it is damaged; give a file that Agent.save wrote"
-    try:
-        file = Path(path).expanduser().open("rb")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    try:
-        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if archive.zip is None or archive.zip.testzip() is not None:
-                raise zipfile.BadZipFile
-            header, arrays = json.loads(str(archive[_HEADER])), dict(archive)
-    except _UNREADABLE:
-        raise InputError(foreign) from None
-    if not (
-        isinstance(header, dict)
-        and header.get("format") == _FORMAT
-        and isinstance(header.get("version"), int)
-    ):
-        raise InputError(foreign)
-    if header["version"] > _VERSION:
-        raise InputError(
-            f"{path}: the file has format {header['version']}, and this foreplan reads up to {_VERSION}; "
-            "upgrade foreplan"
-        )
-    if not all(isinstance(header.get(field, ...), kind) for field, kind in _FIELDS.items()):
-        raise InputError(foreign)
-    return header, arrays

@@ -14,7 +14,18 @@ import numpy as np
 from foreplan.support.errors import InputError
 from foreplan.support.output import atomic_write
 
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError, AttributeError)
+# What the zip and NumPy readers raise for bytes that they cannot make sense of, and ours for a wrong header.
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+)
 
 
 def is_archive(source: Any) -> bool:
@@ -22,14 +33,24 @@ def is_archive(source: Any) -> bool:
 
 
 def save_archive(
-    path: str | os.PathLike[str], kind: str, version: int, header: dict[str, Any], arrays: dict[str, Any]
+    path: str | os.PathLike[str],
+    kind: str,
+    version: int,
+    header: dict[str, Any],
+    arrays: dict[str, Any],
+    *,
+    any_name: bool = False,
 ) -> None:
-    """An older file is replaced whole or not at all."""
-    if not is_archive(path):
+    """An older file is replaced whole or not at all. `any_name` is for kinds never mistaken for a table."""
+    if not (any_name or is_archive(path)):
         raise InputError(f"{path}: a {kind} is kept as arrays; end the name in .npz")
-    text = json.dumps({"format": f"foreplan {kind}", "version": version, **header})
+    text = json.dumps({"format": f"foreplan {kind}", "version": version, **header}, default=_plain)
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, header=np.array(text), **arrays)
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if isinstance(number, np.generic) else float(number)
 
 
 def archive_kind(path: str | os.PathLike[str]) -> str:
@@ -37,25 +58,40 @@ def archive_kind(path: str | os.PathLike[str]) -> str:
     try:
         with Path(path).expanduser().open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             return str(json.loads(str(arrays["header"]))["format"]).removeprefix("foreplan ")
-    except (*_UNREADABLE, OSError):
+    except _UNREADABLE:
         return ""
 
 
 @contextmanager
 def open_archive(path: str | os.PathLike[str], kind: str, version: int) -> Iterator[tuple[Any, Any]]:
     """The header and the arrays. Other and newer files are refused, and an error in the block is damage."""
-    if not Path(path).expanduser().is_file():
-        raise InputError(f"{path}: no such file")
-    if (found := archive_kind(path)) != kind:
-        raise InputError(f"{path}: this is {f'a saved {found}, and ' * bool(found)}not a whole saved {kind}")
     try:
-        with np.load(Path(path).expanduser(), allow_pickle=False) as arrays:
-            header = json.loads(str(arrays["header"]))
-            if header["version"] <= version:
-                yield header, arrays
-                return
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    with file:
+        if (found := archive_kind(path)) != kind:
+            what = (
+                f"a saved {found}, not a saved {kind}" if found else f"not a saved {kind}, or it is damaged"
+            )
+            raise InputError(f"{path}: this is {what}; give a file that its save method wrote")
+        with _damage(path, kind), np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if archive.zip is None or archive.zip.testzip() is not None:
+                raise zipfile.BadZipFile
+            header, arrays = json.loads(str(archive["header"])), dict(archive)
+            newer = header["version"] > version
+    if newer:
+        raise InputError(
+            f"{path}: this {kind} has the newer format version {header['version']}, and this foreplan reads "
+            f"up to {version}; upgrade foreplan"
+        )
+    with _damage(path, kind):
+        yield header, arrays
+
+
+@contextmanager
+def _damage(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
+    try:
+        yield
     except _UNREADABLE:
         raise InputError(f"{path}: this {kind} is damaged; use a copy, or save it again") from None
-    raise InputError(
-        f"{path}: this {kind} has the newer format version {header['version']}; upgrade foreplan"
-    )
