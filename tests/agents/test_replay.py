@@ -92,3 +92,14 @@ def test_a_log_teaches_without_counting_as_real_steps():
     log = log_of([(0, 0, 1, 1, 1, False), (0, 1, 1, 2, 2, False), (0, 2, 1, 4, 3, True)])
     agent = fp.Sarsa(Corridor(), discount=0.5, trace_decay=1).learn_from(log)
     assert (agent.q[:3, 1].tolist(), agent.steps) == ([3, 4, 4], 0)
+
+
+@pytest.mark.filterwarnings("ignore::foreplan.Notice")
+def test_an_agent_with_a_table_refuses_measurements():
+    states = [at / 7 for at in range(90)]
+    log = {"state": states, "action": [0] * 90, "reward": [1] * 90, "next_state": states}
+    agent = fp.QLearning("FrozenLake-v1", discount=0.9)
+    with pytest.raises(fp.InputError, match="states are measurements"):
+        agent.learn_from(fp.learn(log))
+    with pytest.raises(fp.InputError, match="state"):
+        agent.learn_from(log)

@@ -207,3 +207,21 @@ def test_refusals_leave_the_model_as_it_was(tmp_path):
 def test_data_that_never_show_the_goal_are_pointed_out():
     with pytest.warns(fp.Notice, match="nothing to aim for"):
         fp.GaussianModel().fit(gymnasium.make("MountainCar-v0"), steps=300).env()
+
+
+@pytest.mark.filterwarnings("ignore::foreplan.Notice")
+def test_a_files_numbered_actions_keep_their_numbers_in_the_environment(tmp_path):
+    rows = [f"{at},{at / 7},{action},{action},{at / 7},0" for at, action in enumerate([1, 0, -1] * 30)]
+    (tmp_path / "log.csv").write_text("\n".join(["episode,x,action,reward,next_x,done", *rows]))
+    env = fp.GaussianModel().fit(tmp_path / "log.csv", state="x").env()
+    env.reset(seed=0)
+    assert [env.step(action)[1] for action in (-1, 0, 1)] == pytest.approx([-1, 0, 1], abs=1e-3)
+
+
+def test_a_dict_of_observations_is_one_vector_in_the_order_of_its_keys():
+    plain, box = gymnasium.make("MountainCar-v0"), gymnasium.spaces.Box(-2, 2, (1,))
+    space = gymnasium.spaces.Dict(speed=box, place=box)
+    named = gymnasium.wrappers.TransformObservation(plain, lambda s: {"speed": s[1:], "place": s[:1]}, space)
+    found = fp.GaussianModel().fit(named, steps=200).predict({"speed": [0.0], "place": [-0.5]}, 2)
+    speed = 0.001 - 0.0025 * np.cos(-1.5)
+    assert found.next_state == pytest.approx([speed - 0.5, speed], abs=5e-5)

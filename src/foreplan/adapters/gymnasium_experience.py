@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Env, spaces
 
-from foreplan.adapters.spaces import Numbering, mask_flags
+from foreplan.adapters.spaces import Numbering, bounds_of, is_measured, mask_flags
 from foreplan.core.bases import MOST_MEASUREMENTS, as_states
 from foreplan.core.simulator import finite, weights_of
 from foreplan.core.transitions import Transitions
@@ -35,7 +35,7 @@ def experience(
         raise InputError(
             f"policy must be a function of the observation, or an agent's policy, not {policy!r}"
         )
-    actions, (low, high) = Numbering(env.action_space, "action"), _bounds(env.observation_space)
+    actions, (low, high) = Numbering(env.action_space, "action"), bounds_of(env.observation_space)
     size, count = len(low), len(actions.labels)
     if size > MOST_MEASUREMENTS or size * steps > _MOST_NUMBERS:
         raise InputError(f"{steps:,} steps of {size:,} measurements are too many; take fewer of either")
@@ -61,16 +61,5 @@ def experience(
             (observation, info), episode = env.reset(), episode + 1
     names = tuple(f"x{at}" for at in range(size))
     found = Transitions(names, actions.labels, states, choices, rewards, next_states, ended, episodes)
-    numbered = not isinstance(env.observation_space, spaces.Box)
+    numbered = not is_measured(env.observation_space)
     return found, (low, high), numbered, getattr(env.spec, "max_episode_steps", None)
-
-
-def _bounds(space: Any) -> Floats:
-    if isinstance(space, spaces.Box):
-        return np.array([space.low.ravel(), space.high.ravel()], float)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return np.array([np.ravel(space.start), np.ravel(space.start + count - 1)], float)
-    if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for part in space):
-        return np.hstack([_bounds(part) for part in space])
-    raise InputError(f"the observations {space} are not a vector; use gymnasium.wrappers.FlattenObservation")

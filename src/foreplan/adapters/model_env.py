@@ -1,11 +1,12 @@
 """A sampled model of measurements as a Gymnasium environment."""
 
+import re
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from foreplan.core.labels import Labels, quoted
+from foreplan.core.labels import Labels, label_text, quoted
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
@@ -25,9 +26,11 @@ class ModelEnv(gymnasium.Env[Floats, Any]):
         check_whole("max_steps", self.max_steps)
         self.names, self.minimise = model.names, model.transitions.minimise
         self.actions, first = model.actions, 0
-        whole = all(type(label) is int for label in self.actions)
-        if whole and max(self.actions) - min(self.actions) + 1 == len(self.actions):
-            first = min(self.actions)
+        # A file's labels are text, and its "1" must still be the real environment's 1.
+        texts = list(map(label_text, self.actions))
+        numbers = {int(text) for text in texts if re.fullmatch(r"0|-?[1-9][0-9]*", text)}
+        if len(numbers) == len(texts) == max(numbers, default=0) - min(numbers, default=0) + 1:
+            first = min(numbers)
             self.actions = Labels(range(first, first + len(self.actions)), "action")
         self._choices = model.actions.find_all(self.actions).tolist()
         self._mask = np.isin(self._choices, drawing.seen).astype(np.int8)

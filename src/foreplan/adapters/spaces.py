@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from foreplan.core.bases import vector_of
 from foreplan.core.labels import Labels
+from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 
 MOST_MEMBERS = 10_000_000
@@ -104,3 +106,26 @@ def _nested(space: Any, parts: list[int]) -> Any:
     if isinstance(space, spaces.Discrete):
         return parts.pop(0)
     return np.array([parts.pop(0) for _ in range(math.prod(space.shape))], space.dtype).reshape(space.shape)
+
+
+def is_measured(space: Any) -> bool:
+    """Whether no table can hold its members."""
+    return isinstance(space, spaces.Box | spaces.Dict) or (
+        isinstance(space, spaces.Tuple) and any(map(is_measured, space))
+    )
+
+
+def bounds_of(space: Any) -> tuple[Floats, Floats]:
+    """In the order of `vector_of`."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = space if isinstance(space, spaces.Tuple) else [space[name] for name in sorted(space.keys())]
+        lows, highs = zip(*map(bounds_of, parts), strict=True)
+        return np.concatenate(lows), np.concatenate(highs)
+    if isinstance(space, spaces.Box):
+        return vector_of(space.low), vector_of(space.high)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return vector_of(space.start), vector_of(space.start + counts - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
+    raise InputError(f"the observation space {space} is not supported; a wrapper can turn it into a Box")

@@ -3,10 +3,8 @@
 from typing import Any
 
 import gymnasium
-import numpy as np
-from gymnasium import spaces
 
-from foreplan.adapters.spaces import Numbering
+from foreplan.adapters.spaces import Numbering, bounds_of
 from foreplan.agents.places import Place, made
 from foreplan.core.bases import MOST_MEASUREMENTS, vector_of
 from foreplan.core.labels import Labels
@@ -46,26 +44,3 @@ class FeaturePlace(Place):
         except (TypeError, ValueError):
             pass
         raise InputError(f"the observation {observation!r} is not {len(self.low)} finite numbers")
-
-
-def is_measured(space: Any) -> bool:
-    """Whether no table can hold its members."""
-    return isinstance(space, spaces.Box | spaces.Dict) or (
-        isinstance(space, spaces.Tuple) and any(map(is_measured, space))
-    )
-
-
-def bounds_of(space: Any) -> tuple[Floats, Floats]:
-    """In the order of `vector_of`."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        parts = space if isinstance(space, spaces.Tuple) else [space[name] for name in sorted(space.keys())]
-        lows, highs = zip(*map(bounds_of, parts), strict=True)
-        return np.concatenate(lows), np.concatenate(highs)
-    if isinstance(space, spaces.Box):
-        return vector_of(space.low), vector_of(space.high)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return vector_of(space.start), vector_of(space.start + counts - 1)
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
-    raise InputError(f"the observation space {space} is not supported; a wrapper can turn it into a Box")

@@ -232,7 +232,10 @@ class FeatureAgent(Agent):
         return self._given.fitted(low, high, np.clip([[0], [1]], low, high))
 
     def _likely_cause(self) -> str:
-        return "The likely cause is a step_size too large for this trace_decay, or features of very different sizes"
+        return (
+            "The likely cause is a step_size too large for this trace_decay, "
+            "or features of very different sizes"
+        )
 
     def learn_from(self, log: Any) -> Self:
         """Learn from a log with the same measurements, or what `learn` made of one, as if its steps
@@ -241,7 +244,17 @@ class FeatureAgent(Agent):
         from foreplan.models.measured_log import read_transitions
 
         given = getattr(log, "transitions", log)
-        steps = self._steps_of(given if isinstance(given, Transitions) else read_transitions(given))
+        if hasattr(given, "tally"):
+            raise InputError("this model counts labels; learn the log with continuous=True")
+        try:
+            given = given if isinstance(given, Transitions) else read_transitions(given)
+        except InputError as error:
+            if "state=" not in str(error):
+                raise
+            raise InputError(
+                f"{error}. For an agent, pass it learn(log, state=[...], continuous=True)"
+            ) from None
+        steps = self._steps_of(given)
         while len(steps.events):
             at = int(self.brain.taken[0]) % self._capacity
             count = min(len(steps.events), self._capacity - at)
@@ -269,7 +282,9 @@ class FeatureAgent(Agent):
         log = log if log.next_known is None else log.take(log.next_known | log.terminated)
         choices = np.array([place.actions.index(action) for action in log.actions])
         events, states, _ = steps = Remembered.empty(len(log), len(place.low), len(place.actions))
-        states[:, 0], states[:, 1] = log.states, log.next_states
+        named = set(log.names) == set(place.states)
+        order = list(map(log.names.index, place.states)) if named else slice(None)
+        states[:, 0], states[:, 1] = log.states[:, order], log.next_states[:, order]
         events["reward"], events["action"], events["terminated"] = (
             log.rewards,
             choices[log.choices],

@@ -55,6 +55,8 @@ class Place:
             raise InputError(
                 "an agent acts in one Gymnasium environment or its id, an MDP, or a learned model, "
                 f"not a {type(source).__name__}"
+                + '; learn it with model="gaussian", and give the agent model.fitted.env()'
+                * hasattr(source, "measures")
             )
         if (pairs := len(self.states) * len(self.actions)) > _MOST_PAIRS:
             raise InputError(f"there are {pairs:,} states times actions; a table holds {_MOST_PAIRS:,}")

@@ -23,7 +23,14 @@ def steps_of(log: Any, place: Place) -> Iterator[Step]:
     shuffled, and each with their transition's mean reward. Rows that do not show their next state are left
     out. States and actions that `place` lacks are refused before the first step.
     """
-    model = log if isinstance(log, CountModel) else learn(log)
+    model = (
+        log if isinstance(log, CountModel) or hasattr(log, "transitions") else learn(log, continuous=False)
+    )
+    if not isinstance(model, CountModel):
+        raise InputError(
+            "this agent keeps a table, and the log's states are measurements; "
+            "learn the log with continuous=False, or give the agent features"
+        )
     tally, trail = model.tally, model.trail
     kept, states, choices, afters, ends = _fitted(model, place)
 

@@ -5,8 +5,8 @@ import warnings
 from importlib import import_module
 from typing import Any
 
+from foreplan.adapters.spaces import is_measured
 from foreplan.agents.agent import Agent
-from foreplan.agents.feature_places import is_measured
 from foreplan.agents.places import made
 from foreplan.support.errors import InputError, Notice, TimeLimitError
 

@@ -48,7 +48,7 @@ class Recipe:
     source: "fp.MDP | tuple[str, Reading, ModelReading]"
     agent: str | None
     settings: dict[str, Any]
-    log: "fp.CountModel | None"
+    log: "fp.CountModel | fp.MeasuredModel | None"
     steps: int | None
     episodes: int | None
     time_limit: float | None

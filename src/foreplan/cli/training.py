@@ -11,10 +11,10 @@ import foreplan as fp
 from foreplan.cli import options
 from foreplan.cli.files import check_outputs, write
 from foreplan.cli.groups import given, refuse
-from foreplan.cli.logs import load_log
+from foreplan.cli.logs import is_saved_model, load_log
 from foreplan.cli.options import LogReading, ModelReading, Reading
 from foreplan.cli.runs import Recipe, for_seed
-from foreplan.cli.sources import load_source
+from foreplan.cli.sources import is_table, load_source
 from foreplan.support.errors import InputError, Notice
 
 _ENV = "A built-in world (DynaMaze), a Gymnasium id (Taxi-v4) or a model's table."
@@ -86,6 +86,7 @@ def train(
 
     With several seeds, put {seed} in the names given to --save, --resume and --policy.
     """
+    from foreplan.adapters.spaces import is_measured
     from foreplan.cli import curves
     from foreplan.support.options import check_whole
     from foreplan.support.watch import Watch
@@ -107,12 +108,21 @@ def train(
     chosen = range(seed or 0, (seed or 0) + seeds)
     _check_files(chosen, resume, save, policy, output, inputs=[env, *(log or [])])
 
+    # Only a table has columns, so beside an environment the options that name them are the log's.
+    reading, of_log = (Reading(), reading) if log and not is_table(env) else (reading, Reading())
     source = load_source(env, reading, model_reading)
+    measured = settings.features is not None or is_measured(getattr(source, "observation_space", None))
     if not isinstance(source, fp.MDP):
         source.close()
         refuse({"start": model_reading.start}, f"is for a model; {env} chooses its own start")
         source = env, reading, model_reading
-    logged = load_log(log, Reading(), LogReading()) if log else None
+    logged = (
+        load_log(
+            log, of_log, LogReading(continuous=True if measured and not is_saved_model(log[0]) else None)
+        )
+        if log
+        else None
+    )
     length = steps, episodes, time_limit
     recipe = Recipe(source, agent, given(**vars(settings)), logged, *length, resume, save, policy)
     with Watch("training", progress=True) as watch:

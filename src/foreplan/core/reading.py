@@ -1,7 +1,7 @@
 """Models and policies given as tables."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,11 @@ from foreplan.support.archives import is_archive
 from foreplan.support.arrays import Flags, Ints
 from foreplan.support.errors import Notice
 from foreplan.support.tables import Table, open_table
+
+if TYPE_CHECKING:
+    from foreplan.core.feature_policy import FeaturePolicy
+    from foreplan.core.policy import Policy
+    from foreplan.core.policy_steps import StepPolicy
 
 
 def read_mdp(
@@ -85,7 +90,7 @@ def read_policy(
     probability: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
-) -> Any:
+) -> "Policy | StepPolicy | FeaturePolicy":
     """Read a policy from a table with the columns state, action and, unless it is deterministic, probability.
 
     With a column `step` it is a `StepPolicy`, and `state_columns` restores what `apply` needs. Other

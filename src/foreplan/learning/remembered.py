@@ -41,10 +41,10 @@ class Remembered(NamedTuple):
 def resized(arrays: Arrays, steps: int) -> Arrays:
     """A named tuple of arrays, each with room for so many steps."""
     parts: list[Any] = list(arrays)
-    larger = [np.zeros((steps, *array.shape[1:]), array.dtype) for array in parts]
-    for array, room in zip(parts, larger, strict=True):
-        room[: len(array)] = array
-    return type(arrays)(*larger)
+    for at, part in enumerate(parts):
+        parts[at] = np.zeros((steps, *part.shape[1:]), part.dtype)
+        parts[at][: len(part)] = part
+    return type(arrays)(*parts)
 
 
 class Coded(NamedTuple):
@@ -61,10 +61,10 @@ class Coded(NamedTuple):
         span = max(_AT_ONCE // basis.most_active, 1)
         for first in range(0, len(states), span):
             part = states[first : first + span]
-            for kept, new in zip(
-                (self.rows, self.amounts), basis.encode(part.reshape(-1, part.shape[2])), strict=True
-            ):
-                kept[at + first : at + first + len(part)] = new.reshape(len(part), 2, -1)
+            rows, amounts = basis.encode(part.reshape(-1, part.shape[2]))
+            places = slice(at + first, at + first + len(part))
+            self.rows[places] = rows.reshape(len(part), 2, -1)
+            self.amounts[places] = amounts.reshape(len(part), 2, -1)
 
 
 @inlined_kernel

@@ -32,6 +32,10 @@ from foreplan.support.tables import option
 if TYPE_CHECKING:
     import pandas as pd
 
+    from foreplan.models.expectation import LinearModel
+    from foreplan.models.gaussian import GaussianModel
+    from foreplan.models.measured import MeasuredModel
+
 
 @dataclass(eq=False, repr=False)
 class CountModel:
@@ -135,7 +139,7 @@ def learn(
     model: str | None = None,
     features: Any = None,
     effects: Mapping[Any, Any] | None = None,
-) -> Any:
+) -> "CountModel | MeasuredModel":
     """Count a log with one row for each step: a file, a data frame, a dict of columns, or a list of them.
 
     The options name the columns, where they are not simply called that. A state over several columns is
@@ -168,7 +172,7 @@ def learn(
             "bins and continuous=False make the states labels, but the other options are for measurements; "
             "leave out one or the other"
         )
-    found: Any = None
+    found: CountModel | MeasuredModel | None = None
     if not (needs or continuous or (_observed(source) and not labelled)):
         with suppress(MeasurementsFound):
             vet = None if labelled or terminal is not None else expect_labels
@@ -197,7 +201,7 @@ def _rarely_repeated(log: Log) -> list[str]:
     ]
 
 
-def load_model(path: str | os.PathLike[str]) -> Any:
+def load_model(path: str | os.PathLike[str]) -> "CountModel | MeasuredModel | LinearModel | GaussianModel":
     """The model that `save` wrote. Any other file, and a newer format, is refused."""
     if is_archive(path):
         from foreplan.models.fitted_storage import load_fitted
@@ -230,7 +234,7 @@ def _listed(terminal: Any, n_parts: int) -> list[Any]:
     return [tuple(label) if isinstance(label, list) else label for label in plain]
 
 
-def _tell(model: CountModel, known: tuple[str, ...] = ()) -> None:
+def _tell(model: "CountModel | MeasuredModel", known: tuple[str, ...] = ()) -> None:
     for assumption in model.assumptions:
         if assumption not in known:
             warnings.warn(assumption, Notice, stacklevel=3)
