@@ -40,11 +40,14 @@ class Remembered(NamedTuple):
 
 def resized(arrays: Arrays, steps: int) -> Arrays:
     """A named tuple of arrays, each with room for so many steps."""
-    parts: list[Any] = list(arrays)
-    for at, part in enumerate(parts):
-        parts[at] = np.zeros((steps, *part.shape[1:]), part.dtype)
-        parts[at][: len(part)] = part
-    return type(arrays)(*parts)
+    return type(arrays)(*_enlarged(arrays, steps))
+
+
+def _enlarged(arrays: tuple[Any, ...], steps: int) -> list[Any]:
+    larger = [np.zeros((steps, *array.shape[1:]), array.dtype) for array in arrays]
+    for array, room in zip(arrays, larger, strict=True):
+        room[: len(array)] = array
+    return larger
 
 
 class Coded(NamedTuple):
