@@ -35,7 +35,7 @@ def player_in(game: Any, given: Any, budget: dict[str, Any], timeout: float | No
 def go_player(text: str, budget: dict[str, Any], **more: Any) -> GoPlayer:
     """From a text such as "uct:exploration=0.5". An option that its searcher lacks is refused at once."""
     name, options = name_and_options(text)
-    own = {key: options.pop(key) for key in ("simulations", "seconds") if key in options}
+    own: dict[str, Any] = {key: options.pop(key) for key in ("simulations", "seconds") if key in options}
     options |= more
     if plain_name(name) in _OF_GO:
         kind = GO_PLAYERS[_OF_GO[plain_name(name)]][0]

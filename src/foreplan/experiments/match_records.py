@@ -48,9 +48,8 @@ def _encoded(game: PlayedGame) -> dict[str, Any]:
 
 def _decoded(fields: dict[str, Any]) -> PlayedGame:
     """An action that is not a Python literal comes back as its repr."""
-    return PlayedGame(
-        **fields | {"actions": tuple(map(literal, fields["actions"])), "moves": tuple(fields["moves"])}
-    )
+    fields["actions"], fields["moves"] = tuple(map(literal, fields["actions"])), tuple(fields["moves"])
+    return PlayedGame(**fields)
 
 
 def files_of(referee: Referee, game: PlayedGame) -> dict[str, bytes]:

@@ -144,9 +144,9 @@ def describe(value: Any, depth: int = 0) -> str:
         return f"{value.__qualname__} {_digest(inner(parts).encode())}"
     if isinstance(value, CodeType):
         return inner([value.co_code, value.co_consts, value.co_names])
-    if type(value).__repr__ is object.__repr__:
+    if (shown := repr(value)) == object.__repr__(value):
         return type(value).__qualname__ + inner(getattr(value, "__dict__", {}))
-    return _ADDRESS.sub("", repr(value))
+    return _ADDRESS.sub("", shown)
 
 
 def _digest(content: bytes) -> str:
