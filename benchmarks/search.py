@@ -1,10 +1,9 @@
-"""MCTS beside OpenSpiel's, on one thread, and Dyna-2 beside its parts.
+"""MCTS beside OpenSpiel's, on one thread.
 
-python benchmarks/search.py [speed] [mistakes] [python] [threads] [dyna2]
+python benchmarks/search.py [speed] [mistakes] [python] [threads]
 """
 
 import sys
-import warnings
 from pathlib import Path
 from time import perf_counter
 
@@ -91,37 +90,7 @@ def threads():
     print(f"two threads run {two / one:.2f} times the simulations of one")
 
 
-def dyna2():
-    warnings.simplefilter("ignore", fp.Notice)
-    world = fp.worlds.Minefield()
-    both = fp.Dyna2(world)
-    both.train(episodes=200, simulations=20)
-
-    def cost(choose, layout):
-        state, total = (0, 0, layout), 0
-        for _ in range(200):
-            state, reward, done = world.step(state, choose(state))
-            total -= reward
-            if done:
-                break
-        return total
-
-    def searching(searcher, simulations):
-        return lambda state: searcher.search(state, simulations=simulations).action
-
-    print("mean cost on 50 new maps, cut at 200 steps, and its standard error")
-    players = {"long-term memory alone": both.act}
-    for simulations in 20, 200:
-        players[f"TD search alone, {simulations}"] = searching(
-            fp.TDSearch(world, features="table"), simulations
-        )
-        players[f"Dyna-2, {simulations}"] = searching(fp.Dyna2(world, weights=both.weights), simulations)
-    for name, choose in players.items():
-        costs = [cost(choose, layout) for layout in range(50)]
-        print(f"{name}: {np.mean(costs):.1f} {np.std(costs, ddof=1) / 50**0.5:.1f}")
-
-
 if __name__ == "__main__":
-    for part in speed, mistakes, python, threads, dyna2:
+    for part in speed, mistakes, python, threads:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

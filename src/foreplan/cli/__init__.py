@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import foreplan
-from foreplan.cli import commands, gtp, matches, searching, selfplay, training
+from foreplan.cli import commands, gtp, matches, reproducing, searching, selfplay, training
 from foreplan.cli.groups import with_groups
 from foreplan.cli.text import printable
 from foreplan.support.errors import InputError, Notice
@@ -23,7 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_MODELS = commands.plan, commands.apply, commands.solve, commands.evaluate
-for _command in (*_ON_MODELS, training.train, searching.search, matches.match, gtp.gtp, selfplay.selfplay):
+_ON_GAMES = searching.search, matches.match, gtp.gtp, selfplay.selfplay
+for _command in (*_ON_MODELS, training.train, *_ON_GAMES, reproducing.reproduce):
     app.command()(with_groups(_command))
 
 

@@ -4,6 +4,7 @@ A chain keeps the count, sum and sum of squares of its pseudo-liberties: its emp
 stone that they touch. Those tell in constant time whether it has no liberty or one, and which.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from foreplan.support.compiled import inlined
 from foreplan.support.hashing import mix
 
 Board = NDArray[Any]
+whole: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # one type for all numbers, so that each function compiles once
 
 EMPTY, BLACK, WHITE, EDGE = range(4)
 PASS = 0  # as a point. Record 0 is no point: it holds the facts of the position, and is the chain of no stone
@@ -72,12 +74,12 @@ def around(grid: Grid, point: Any) -> tuple[int, int, int, int]:
 
 @inlined
 def in_atari(chain: Any) -> bool:
-    return bool(np.int64(chain["count"]) * chain["squares"] == np.int64(chain["sum"]) ** 2)
+    return bool(whole(chain["count"]) * chain["squares"] == whole(chain["sum"]) ** 2)
 
 
 @inlined
 def last_liberty(chain: Any) -> int:
-    return np.int64(np.uint32(chain["sum"]) // np.uint32(chain["count"]))  # type: ignore[return-value]
+    return whole(np.uint32(chain["sum"]) // np.uint32(chain["count"]))
 
 
 @inlined
@@ -142,7 +144,7 @@ def captured_by(grid: Grid, board: Board, point: int, colour: int, side: int) ->
     for earlier in range(side):
         if at(board, neighbours[earlier])["chain"] == other["chain"]:
             return 0
-    return np.int64(other["chain"])  # type: ignore[return-value]
+    return whole(other["chain"])
 
 
 @inlined
@@ -164,7 +166,7 @@ def repeats(grid: Grid, board: Board, point: int, colour: int) -> bool:
 def play(grid: Grid, board: Board, point: int) -> None:
     """The mover's legal move, or PASS."""
     facts = board[0]
-    colour = np.int64(facts["mover"])
+    colour = whole(facts["mover"])
     facts["mover"], facts["before"], facts["last"], facts["ko"] = 3 - colour, facts["last"], point, 0
     if point == PASS:
         facts["passes"] += 1
@@ -175,15 +177,15 @@ def play(grid: Grid, board: Board, point: int) -> None:
     at(board, stone["place"])["empty"], at(board, moved)["place"] = moved, stone["place"]
     stone["colour"], stone["chain"], stone["next"], stone["stones"] = colour, point, point, 1
     stone["count"] = stone["sum"] = stone["squares"] = 0
-    _recolour(grid, board, point, colour, 1)  # type: ignore[arg-type]
+    _recolour(grid, board, point, colour, 1)
     for other in around(grid, point):
-        _add_liberty(stone, other, np.int64(at(board, other)["colour"] == EMPTY))  # type: ignore[arg-type]
+        _add_liberty(stone, other, whole(at(board, other)["colour"] == EMPTY))
         _add_liberty(chain_at(board, other), point, -1)
     taken = ko = 0
     for other in around(grid, point):
         neighbour = at(board, other)
         if neighbour["colour"] == colour and neighbour["chain"] != stone["chain"]:
-            _join(board, np.int64(stone["chain"]), np.int64(neighbour["chain"]))
+            _join(board, whole(stone["chain"]), whole(neighbour["chain"]))
         elif (neighbour["colour"] == 3 - colour) & (at(board, neighbour["chain"])["count"] == 0):
             taken, ko = taken + _capture(grid, board, other), other
     own = at(board, stone["chain"])
@@ -200,23 +202,23 @@ def _join(board: Board, one: Any, other: Any) -> None:
     kept["stones"], kept["count"] = kept["stones"] + joining["stones"], kept["count"] + joining["count"]
     kept["sum"], kept["squares"] = kept["sum"] + joining["sum"], kept["squares"] + joining["squares"]
     for _ in range(joining["stones"]):
-        at(board, stone)["chain"], stone = large, np.int64(at(board, stone)["next"])
+        at(board, stone)["chain"], stone = large, whole(at(board, stone)["next"])
     kept["next"], joining["next"] = joining["next"], kept["next"]
 
 
 @inlined
 def _capture(grid: Grid, board: Board, point: Any) -> int:
-    facts, stones, colour = board[0], np.int64(chain_at(board, point)["stones"]), at(board, point)["colour"]
+    facts, stones, colour = board[0], whole(chain_at(board, point)["stones"]), at(board, point)["colour"]
     for _ in range(stones):
         stone = at(board, point)
-        _recolour(grid, board, point, np.int64(colour), -1)  # type: ignore[arg-type]
+        _recolour(grid, board, point, whole(colour), -1)
         stone["colour"], stone["chain"], stone["place"] = EMPTY, 0, facts["empties"]
         at(board, facts["empties"])["empty"] = point
         facts["empties"] += 1
         for other in around(grid, point):
             _add_liberty(chain_at(board, other), point, 1)
-        point = np.int64(stone["next"])
-    return stones  # type: ignore[return-value]
+        point = whole(stone["next"])
+    return stones
 
 
 @inlined
@@ -227,7 +229,7 @@ def new_stamp(grid: Grid, board: Board) -> int:
             board[point]["mark"] = 0
         board[0]["stamp"] = 0
     board[0]["stamp"] += 4
-    return np.int64(board[0]["stamp"])  # type: ignore[return-value]
+    return whole(board[0]["stamp"])
 
 
 @inlined
@@ -238,14 +240,14 @@ def area(grid: Grid, board: Board) -> int:
     """
     stamp, lead = new_stamp(grid, board), 0
     for point in range(grid.length):
-        lead += np.int64(board[point]["colour"] == BLACK) - np.int64(board[point]["colour"] == WHITE)  # type: ignore[assignment]
+        lead += whole(board[point]["colour"] == BLACK) - whole(board[point]["colour"] == WHITE)
     for place in range(board[0]["empties"]):
         first = board[place]["empty"]
         if at(board, first)["mark"] >= stamp:
             continue
         at(board, first)["mark"], board[0]["stack"], done, found, borders = stamp, first, 0, 1, 0
         while done < found:
-            for other in around(grid, np.int64(board[done]["stack"])):
+            for other in around(grid, whole(board[done]["stack"])):
                 neighbour = at(board, other)
                 borders |= neighbour["colour"] * (neighbour["colour"] != EDGE)
                 if neighbour["colour"] == EMPTY and neighbour["mark"] < stamp:
@@ -253,5 +255,5 @@ def area(grid: Grid, board: Board) -> int:
             done += 1
         for member in range(found):
             at(board, board[member]["stack"])["mark"] = stamp + borders
-        lead += found * (np.int64(borders == BLACK) - np.int64(borders == WHITE))  # type: ignore[assignment]
+        lead += found * (whole(borders == BLACK) - whole(borders == WHITE))
     return lead

@@ -48,7 +48,8 @@ def outlook(game: Go, state: Board, playouts: int, seed: int) -> tuple[float, Fl
     """Over pattern playouts: Black's mean reward, and each point's mean owner and share of having none."""
     problem, sums = game.replace(playouts="patterns", prior=False).as_problem(), np.zeros((2, game.size**2))
     reward = _play_out(problem.engine, game.checked(state), problem.kit(seed), playouts, sums[0], sums[1])
-    return reward, *(sums / playouts).reshape(2, game.size, game.size)  # type: ignore[return-value]
+    owners, neutral = (sums / playouts).reshape(2, game.size, game.size)
+    return reward, owners, neutral
 
 
 def final_status(game: Go, state: Board, seed: int = 0) -> Status:

@@ -10,7 +10,7 @@ from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined
 from foreplan.support.hashing import mix
 from foreplan.support.random import Rng
-from foreplan.worlds.go.board import EMPTY, Board, Grid, area, at, is_eye, is_legal, play, repeats
+from foreplan.worlds.go.board import EMPTY, Board, Grid, area, at, is_eye, is_legal, play, repeats, whole
 from foreplan.worlds.go.playouts import informed_move, random_move
 from foreplan.worlds.go.priors import Knowledge, prior_of
 
@@ -19,11 +19,11 @@ _FEW_MOVES = 8  # with no more left, passing may be best, as in a seki
 
 @inlined
 def _fill(grid: Grid, board: Board, out: Ints, sensible: bool) -> int:
-    colour, count = np.int64(board[0]["mover"]), 0
+    colour, count = whole(board[0]["mover"]), 0
     if board[0]["passes"] >= 2:
         return 0
     for action in range(grid.size**2):
-        point = np.int64(grid.points[action])
+        point = whole(grid.points[action])
         if at(board, point)["colour"] == EMPTY and is_legal(grid, board, point, colour):
             out[count] = action
             count += not (
@@ -40,11 +40,11 @@ class _Rules:
     komi: float
 
     def side(self, state: Board) -> int:
-        return 3 - 2 * np.int64(state[0]["mover"])  # type: ignore[return-value]
+        return 3 - 2 * whole(state[0]["mover"])
 
     def state_key(self, state: Board) -> int:
         facts = state[0]
-        return mix(facts["hash"], 16 * np.int64(facts["ko"]) + 4 * facts["passes"] + facts["mover"])
+        return mix(facts["hash"], 16 * whole(facts["ko"]) + 4 * facts["passes"] + facts["mover"])
 
     def fill_actions(self, state: Board, out: Ints) -> int:
         return _fill(self.grid, state, out, False)
@@ -53,7 +53,7 @@ class _Rules:
         return _fill(self.grid, state, out, True)
 
     def advance(self, state: Board, action: int, dice: Rng) -> tuple[Board, float, bool]:
-        play(self.grid, state, np.int64(self.grid.points[np.uint64(action)]))
+        play(self.grid, state, whole(self.grid.points[np.uint64(action)]))
         over = state[0]["passes"] >= 2
         return state, np.sign(area(self.grid, state) - self.komi) if over else 0.0, over
 
@@ -74,7 +74,7 @@ class LightEngine(NamedTuple):
     def draw_action(self, state: Board, kit: Kit) -> int:
         if state[0]["passes"] >= 2:
             return -1
-        return np.int64(at(state, random_move(self.grid, state, kit.rng, False))["action"])  # type: ignore[return-value]
+        return whole(at(state, random_move(self.grid, state, kit.rng, False))["action"])
 
 
 @engine
@@ -89,9 +89,9 @@ class InformedEngine(NamedTuple):
         if state[0]["passes"] >= 2:
             return -1
         if self.patterns:
-            return np.int64(at(state, informed_move(self.grid, state, self.known.patterns, kit))["action"])  # type: ignore[return-value]
-        return np.int64(at(state, random_move(self.grid, state, kit.rng, False))["action"])  # type: ignore[return-value]
+            return whole(at(state, informed_move(self.grid, state, self.known.patterns, kit))["action"])
+        return whole(at(state, random_move(self.grid, state, kit.rng, False))["action"])
 
     def fill_prior(self, state: Board, actions: Ints, count: int, out: Floats) -> None:
         for place in range(count):
-            out[place] = prior_of(self.grid, state, self.known, np.int64(self.grid.points[actions[place]]))
+            out[place] = prior_of(self.grid, state, self.known, whole(self.grid.points[actions[place]]))

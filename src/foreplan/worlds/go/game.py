@@ -47,6 +47,13 @@ class Go(Game):
     shipped one.
     """
 
+    size: int
+    komi: float
+    playouts: str
+    prior: bool
+    pass_action: int
+    _grid: Grid
+    _given: Any
     patience = 4
 
     def __init__(
@@ -92,7 +99,7 @@ class Go(Game):
         """The long-term memory, as `Dyna2` takes it."""
         if self._given is None or isinstance(self._given, str | os.PathLike):
             return read_weights(self._given, self.size)
-        weights = np.asarray(self._given, float)
+        weights = np.asarray(self._given, np.float64)
         if weights.shape != (ANYWHERE + squares_of(self.size).firsts[-1],) or not np.isfinite(weights).all():
             raise InputError(
                 f"the weights must be those of a Dyna2 on a board of size {self.size}, or a file"

@@ -1,6 +1,7 @@
 """The 3x3 patterns of Gelly, Wang, Munos and Teytaud (2006): hane, cuts, and moves on the edge."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -38,10 +39,11 @@ def pattern_table() -> Flags:
     for text in _FOR_BOTH + _FOR_THE_MOVER:
         signs = np.array([list(row) for row in text.split()])
         for turned in (np.rot90(side, turns) for side in (signs, signs.T) for turns in range(4)):
-            allowed = [_SIGNS.get(sign, range(4)) for sign in np.delete(turned.ravel(), 4)]
+            allowed: list[Any] = [_SIGNS.get(sign, range(4)) for sign in np.delete(turned.ravel(), 4)]
             swapped = [[(EMPTY, WHITE, BLACK, EDGE)[colour] for colour in each] for each in allowed]
             for mover, colours in enumerate((allowed, swapped)):
-                table[np.ix_([0, 1] if text in _FOR_BOTH else [mover], *colours)] = True
+                movers = np.array([0, 1] if text in _FOR_BOTH else [mover])
+                table[np.ix_(movers, *map(np.array, colours))] = True
     return table.reshape(2, -1)
 
 

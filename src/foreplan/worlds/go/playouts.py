@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from foreplan.core.simulator import Kit
 from foreplan.support.arrays import Flags
 from foreplan.support.compiled import called, inlined
@@ -20,6 +18,7 @@ from foreplan.worlds.go.board import (
     is_eye,
     is_legal,
     last_liberty,
+    whole,
 )
 from foreplan.worlds.go.patterns import surroundings
 from foreplan.worlds.go.tactics import (
@@ -36,14 +35,14 @@ from foreplan.worlds.go.tactics import (
 @inlined
 def random_move(grid: Grid, board: Board, rng: Rng, careful: bool) -> int:
     """Uniform over the moves that fill no own eye. If `careful`, it mostly keeps out of atari."""
-    colour, left, fallback = np.int64(board[0]["mover"]), np.int64(board[0]["empties"]), PASS
+    colour, left, fallback = whole(board[0]["mover"]), whole(board[0]["empties"]), PASS
     while left:
-        place, left = below(rng, left), left - 1  # type: ignore[arg-type]
-        point = np.int64(at(board, place)["empty"])
-        if is_legal(grid, board, point, colour) and not is_eye(grid, board, point, colour):  # type: ignore[arg-type]
-            risked = self_atari(grid, board, point, colour) if careful else 0  # type: ignore[arg-type]
+        place, left = below(rng, left), left - 1
+        point = whole(at(board, place)["empty"])
+        if is_legal(grid, board, point, colour) and not is_eye(grid, board, point, colour):
+            risked = self_atari(grid, board, point, colour) if careful else 0
             if risked == 0 or (risked == 1 and below(rng, 2)):
-                return point  # type: ignore[return-value]
+                return point
             if makes_dead_shape(grid, board, point, colour):  # to give up any other would spoil a seki
                 fallback = point
         other = at(board, left)["empty"]  # it moves to the end of the list, so that it is not drawn again
@@ -59,7 +58,7 @@ def informed_move(grid: Grid, board: Board, patterns: Flags, kit: Kit) -> int:
     Each rule is now and then left out, so that no move is impossible.
     """
     facts, rng, found = board[0], kit.rng, kit.actions
-    colour, last, count = np.int64(facts["mover"]), np.int64(facts["last"]), 0
+    colour, last, count = whole(facts["mover"]), whole(facts["last"]), 0
     if last != PASS and at(board, last)["colour"] == 3 - colour:
         for other in around(grid, last):
             if at(board, other)["colour"] == EMPTY:
@@ -72,13 +71,13 @@ def informed_move(grid: Grid, board: Board, patterns: Flags, kit: Kit) -> int:
         if not count and below(rng, 20):
             count = _patterns(grid, board, patterns, last, colour, found, 0)
             if not count and facts["before"] != PASS and below(rng, 2):
-                count = _patterns(grid, board, patterns, np.int64(facts["before"]), colour, found, 0)
+                count = _patterns(grid, board, patterns, whole(facts["before"]), colour, found, 0)
     if not count:
         count = _captures(grid, board, colour, found)
     if count:
-        point = found[below(rng, count)]
+        point = whole(found[below(rng, count)])
         if is_legal(grid, board, point, colour):
-            return point  # type: ignore[no-any-return]
+            return point
     return random_move(grid, board, rng, True)
 
 
@@ -104,7 +103,7 @@ def _fights(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int
     """
     count, row = 0, grid.row
     for other in (last, last - row, last - 1, last + 1, last + row):
-        owner = np.int64(at(board, other)["colour"])
+        owner = whole(at(board, other)["colour"])
         if other == last or owner == colour:
             for liberty in two_liberties(grid, board, other):
                 gains = liberty and after_playing(grid, board, liberty, owner)[0][2]

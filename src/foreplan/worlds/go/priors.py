@@ -18,6 +18,7 @@ from foreplan.worlds.go.board import (
     chain_at,
     in_atari,
     is_eye,
+    whole,
 )
 from foreplan.worlds.go.patterns import surroundings
 from foreplan.worlds.go.shapes import Squares, change_in_sum
@@ -45,7 +46,7 @@ class Knowledge(NamedTuple):
 
 @called
 def prior_of(grid: Grid, board: Board, known: Knowledge, point: int) -> float:
-    facts, colour = board[0], np.int64(board[0]["mover"])
+    facts, colour = board[0], whole(board[0]["mover"])
     if point == PASS:
         return 1.0 if facts["passes"] else 0.01
     if is_eye(grid, board, point, colour):
@@ -66,12 +67,12 @@ def prior_of(grid: Grid, board: Board, known: Knowledge, point: int) -> float:
 def _distance(grid: Grid, point: Any, other: Any) -> int:
     up = abs((point - 2) // grid.row - (other - 2) // grid.row)
     across = abs((point - 2) % grid.row - (other - 2) % grid.row)
-    return min(up + across + max(up, across), 8) if other != PASS else 8  # type: ignore[no-any-return]
+    return min(up + across + max(up, across), 8) if other != PASS else 8
 
 
 @inlined
 def _place(grid: Grid, board: Board, point: Any) -> float:
-    y, x = divmod(np.int64(at(board, point)["action"]), grid.size)
+    y, x = divmod(whole(at(board, point)["action"]), grid.size)
     line = min(x, y, grid.size - 1 - x, grid.size - 1 - y, 4)
     for row in range(max(y - 2, 0), min(y + 3, grid.size)):
         reach = 2 - abs(row - y)
@@ -87,7 +88,7 @@ def _tactics(grid: Grid, board: Board, point: Any, colour: Any) -> float:
     if risked:
         return 0.3 if risked == 1 else 0.1
     for other in around(grid, point):
-        owner, chain = np.int64(at(board, other)["colour"]), chain_at(board, other)
+        owner, chain = whole(at(board, other)["colour"]), chain_at(board, other)
         if owner != colour and owner != 3 - colour:
             continue
         size, (one, two) = min(chain["stones"], 3), two_liberties(grid, board, other)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from foreplan.core.features import CONTRAST, LASTING
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import called, inlined, with_methods
-from foreplan.worlds.go.board import PASS, Board, Grid, at, captured_by
+from foreplan.worlds.go.board import PASS, Board, Grid, at, captured_by, whole
 
 CODES = (3, 3**4, 3**9)  # for each width, from 1
 ANYWHERE = sum(CODES)  # the weights for any place, which come first in the long-term memory
@@ -31,7 +31,8 @@ class Squares(NamedTuple):
 
 @cache
 def squares_of(size: int) -> Squares:
-    grid, corners, codes, ends = Grid.of(size), [], [], []
+    corners: list[int] = []
+    grid, codes, ends = Grid.of(size), [], []
     holding, digits = (np.full((grid.length, _MOST_CHANGES + 1), -1, np.int16) for _ in range(2))
     for width in (1, 2, 3):
         for corner in (
@@ -49,6 +50,10 @@ def squares_of(size: int) -> Squares:
     )
 
 
+def _turned(square: NDArray[Any], turn: int) -> NDArray[Any]:
+    return np.rot90(square.T if turn > 3 else square, turn)
+
+
 @cache
 def ties_of(size: int) -> NDArray[np.int32]:
     """For each feature, its two long-term weights.
@@ -63,10 +68,14 @@ def ties_of(size: int) -> NDArray[np.int32]:
         least = []
         for shown in colours, (3 - colours) % 3:
             here, anywhere = np.full((side * side, codes), 2**30, np.int32), np.full(codes, 2**30, np.int32)
-            for turn in (lambda each, n=n: np.rot90(each.T if n > 3 else each, n) for n in range(8)):
-                code = (shown[:, turn(places).ravel()] @ np.array(_DIGITS[: width * width])).astype(np.int32)
+            for turn in range(8):
+                code = (shown[:, _turned(places, turn).ravel()] @ np.array(_DIGITS[: width * width])).astype(
+                    np.int32
+                )
                 np.minimum(
-                    here, np.argsort(turn(squares).ravel()).astype(np.int32)[:, None] * codes + code, out=here
+                    here,
+                    np.argsort(_turned(squares, turn).ravel()).astype(np.int32)[:, None] * codes + code,
+                    out=here,
                 )
                 np.minimum(anywhere, code, out=anywhere)
             least.append((here + first, anywhere + sum(CODES[: width - 1])))
@@ -104,7 +113,7 @@ def _change(squares: Squares, point: Any, times: Any, codes: Ints) -> None:
 @called
 def fill_after(grid: Grid, squares: Squares, board: Board, point: Any, rows: Ints, amounts: Floats) -> int:
     """The features once the mover has played there. An empty square's amount is 0."""
-    (narrow, middle, count), colour = squares.widths, np.int64(board[0]["mover"])
+    (narrow, middle, count), colour = squares.widths, whole(board[0]["mover"])
     for square in range(narrow):
         rows[square] = at(board, squares.corners[square])["colour"]
     for square in range(narrow, middle):
@@ -114,10 +123,10 @@ def fill_after(grid: Grid, squares: Squares, board: Board, point: Any, rows: Int
     if point != PASS:
         _change(squares, point, colour, rows)
         for side in range(4):
-            stone = captured_by(grid, board, point, colour, side)  # type: ignore[arg-type]
+            stone = captured_by(grid, board, point, colour, side)
             for _ in range(at(board, stone)["stones"] if stone else 0):
                 _change(squares, stone, colour - 3, rows)
-                stone = np.int64(at(board, stone)["next"])  # type: ignore[assignment]
+                stone = whole(at(board, stone)["next"])
     for square in range(count):
         amounts[square], rows[square] = rows[square] != 0, rows[square] + squares.firsts[square]
     return count
@@ -126,9 +135,9 @@ def fill_after(grid: Grid, squares: Squares, board: Board, point: Any, rows: Int
 @inlined
 def fill_changes(grid: Grid, squares: Squares, board: Board, point: Any, rows: Ints, amounts: Floats) -> int:
     """The features that the move adds, and with amount -1 those that it takes away."""
-    colour, count, captures = np.int64(board[0]["mover"]), 0, 0
+    colour, count, captures = whole(board[0]["mover"]), 0, 0
     for side in range(4 * (point != PASS)):
-        captures += captured_by(grid, board, point, colour, side)  # type: ignore[arg-type]
+        captures += captured_by(grid, board, point, colour, side)
     if captures:
         count = fill_after(grid, squares, board, point, rows, amounts)
         for square in range(count):
@@ -176,7 +185,7 @@ class Shapes(NamedTuple):
     ties: NDArray[np.int32]
 
     def fill_features(self, state: Board, action: int, purpose: int, rows: Ints, amounts: Floats) -> int:
-        point = np.int64(self.grid.points[action])
+        point = whole(self.grid.points[action])
         if purpose & CONTRAST:
             count = fill_changes(self.grid, self.squares, state, point, rows, amounts)
         else:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from foreplan.support.compiled import called, inlined
 from foreplan.worlds.go.board import (
     EDGE,
@@ -16,6 +14,7 @@ from foreplan.worlds.go.board import (
     in_atari,
     last_liberty,
     new_stamp,
+    whole,
 )
 
 Few = tuple[int, int, int]  # up to three distinct liberties, and 0 for each that is missing
@@ -38,7 +37,7 @@ def liberties(grid: Grid, board: Board, point: int, but: int, found: Few) -> Few
                 found = _with(found, other)
         if found[2]:
             break
-        point = np.int64(at(board, point)["next"])  # type: ignore[assignment]
+        point = whole(at(board, point)["next"])
     return found
 
 
@@ -68,7 +67,7 @@ def after_playing(grid: Grid, board: Board, point: int, colour: int) -> tuple[Fe
             found, before = liberties(grid, board, other, point, found), neighbour["chain"]
             stones += at(board, before)["stones"]
         elif neighbour["colour"] == 3 - colour and in_atari(at(board, neighbour["chain"])):
-            found = _with(_with(found, other), np.int64(neighbour["next"]))  # type: ignore[arg-type]
+            found = _with(_with(found, other), whole(neighbour["next"]))
     return found, stones
 
 
@@ -98,7 +97,7 @@ def counter_capture(grid: Grid, board: Board, point: int) -> int:
                 liberty = last_liberty(chain_at(board, other))
                 if liberty != board[0]["ko"]:
                     return liberty
-        point = np.int64(at(board, point)["next"])  # type: ignore[assignment]
+        point = whole(at(board, point)["next"])
     return 0
 
 
@@ -174,7 +173,7 @@ def _core(grid: Grid, board: Board, point: int, inside: int, barred: int) -> tup
     stamp, done, found, middle, most, links = new_stamp(grid, board), 0, 1, point, 0, 0
     at(board, point)["mark"], board[0]["stack"] = stamp, point
     while done < found:
-        here, beside, done = np.int64(board[done]["stack"]), 0, done + 1
+        here, beside, done = whole(board[done]["stack"]), 0, done + 1
         for other in around(grid, here):
             neighbour = at(board, other)
             beside += neighbour["colour"] == inside or other == point
@@ -182,7 +181,7 @@ def _core(grid: Grid, board: Board, point: int, inside: int, barred: int) -> tup
                 neighbour["mark"], board[found]["stack"], found = stamp, other, found + 1
             if neighbour["colour"] == barred or found > 6:
                 return 0, found
-        middle, most, links = here if beside > most else middle, max(most, beside), links + beside  # type: ignore[assignment]
+        middle, most, links = here if beside > most else middle, max(most, beside), links + beside
     return middle if most == found - 1 - (links == 2 * found) else 0, found
 
 
