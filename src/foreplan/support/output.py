@@ -21,20 +21,25 @@ from foreplan.support.arrays import Columns
 from foreplan.support.errors import InputError
 from foreplan.support.sources import JSON_LINES, PARQUET, connect, format_of, path_text, register_arrays
 from foreplan.support.textfiles import label_text, protect
+from foreplan.support.workbooks import cell_text, write_workbook
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _PARQUET_TYPES = {float: "DOUBLE", bool: "BOOLEAN", date: "DATE"}
+_WORKBOOK = ".xlsx"
 _BATCH = 65_536  # rows held as Python objects at a time
 
 
 def check_output(path: str | os.PathLike[str], *, table: bool = True) -> Path:
     """Refuse, before any long work, a path that could not be written. A table needs a known extension."""
     path = Path(path).expanduser()
-    if table and format_of(path) not in (*_DELIMITERS, *JSON_LINES) and path.suffix.lower() not in PARQUET:
-        raise InputError(f"{path}: end the name in .csv, .tsv or .jsonl (.gz may follow), or in .parquet")
+    is_text = format_of(path) in (*_DELIMITERS, *JSON_LINES)
+    if table and not is_text and path.suffix.lower() not in (*PARQUET, _WORKBOOK):
+        raise InputError(
+            f"{path}: end the name in .csv, .tsv or .jsonl (.gz may follow), or in .parquet or .xlsx"
+        )
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: this is a folder or a device; name a file")
     if not path.parent.is_dir():
@@ -42,6 +47,14 @@ def check_output(path: str | os.PathLike[str], *, table: bool = True) -> Path:
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"{path}: no permission to write there; choose another place")
     return path
+
+
+def check_labels(path: Path | None, *labels: NDArray[Any]) -> None:
+    """Refuse, before any long work, a label that is too long for the file's format."""
+    if path is not None and path.suffix.lower() == _WORKBOOK:
+        for column in labels:
+            for label in column.tolist():
+                cell_text(label_text(label), path)
 
 
 @contextmanager
@@ -62,7 +75,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
-    """Write CSV, TSV, JSON Lines (each also gzipped) or Parquet, by the extension.
+    """Write CSV, TSV, JSON Lines (each also gzipped), Parquet or xlsx, by the extension.
 
     Floats read back exactly. In CSV and TSV, text that a spreadsheet would run as a formula gets
     an apostrophe in front, which the reader takes off. None is an empty cell.
@@ -72,6 +85,9 @@ def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
     with atomic_write(path) as draft:
         if kind in PARQUET:
             _write_parquet(columns, draft)
+            return
+        if kind == _WORKBOOK:
+            write_workbook(list(columns), _rows(columns, protected=False), draft, path)
             return
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:
