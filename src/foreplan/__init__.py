@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from foreplan.models.gaussian import GaussianModel as GaussianModel
     from foreplan.models.measured import MeasuredModel as MeasuredModel
     from foreplan.models.regressor import RegressorModel as RegressorModel
+    from foreplan.reports.pictures import plot as plot
     from foreplan.search.checks import SimulatorReport as SimulatorReport
     from foreplan.search.checks import check_simulator as check_simulator
     from foreplan.search.dyna2 import Dyna2 as Dyna2
@@ -152,6 +153,7 @@ else:
         "MeasuredEstimate": "advice.measured",
         "GTPPlayer": "experiments.gtp_player",
         "RESIGN": "experiments.players",
+        "plot": "reports.pictures",
     }
     __all__ = [*_HOMES, "worlds"]
 

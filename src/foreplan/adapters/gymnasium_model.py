@@ -58,11 +58,21 @@ def from_gymnasium(env: Any, *, start: Any = None, **options: Any) -> MDP:
     else:
         _refuse_hidden_rules(inner, name)
         mdp = from_table(inner.P, getattr(inner, "initial_state_distrib", None) if start is None else start)
+        mdp = dataclasses.replace(mdp, sketch=sketch_of(inner))
     limit = _time_limit_of_transparent_wrappers(env, name)
     if limit is not None:
         message = f"{name} cuts episodes after {limit} steps; the model has no such limit"
         warnings.warn(message, Notice, stacklevel=3)
     return mdp
+
+
+def sketch_of(inner: Any) -> tuple[int, int, str] | None:
+    """`MDP.sketch` for the environments whose grid is known."""
+    if type(inner).__module__ == "gymnasium.envs.toy_text.frozen_lake":
+        return inner.ncol, inner.nrow, "←↓→↑"
+    if type(inner).__module__ == "gymnasium.envs.toy_text.cliffwalking":
+        return inner.shape[1], inner.shape[0], "↑→↓←"
+    return None
 
 
 def _of_built_in(world: Any, name: str, start: Any) -> MDP:

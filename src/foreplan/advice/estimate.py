@@ -27,6 +27,7 @@ from foreplan.support.errors import InputError, ToleranceError
 from foreplan.support.intervals import Interval
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ _WELL_SEEN = 20  # rows of a pair
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Shown):
     """What a policy earns from the log's episode starts. Costs stay costs, and a gain is then a saving."""
 
     policy: Policy

@@ -22,6 +22,7 @@ from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.intervals import Interval
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _LEAST_GAIN = 0.1  # of its own margin; a smaller gain is a tie, and the habit w
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MeasuredEstimate:
+class MeasuredEstimate(Shown):
     """What a policy earns from the log's episode starts. Costs stay costs, and a gain is then a saving.
 
     An interval that the log cannot support is None, and `refusal` says why.

@@ -17,6 +17,7 @@ from foreplan.support.errors import InputError
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
+from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
 
 _BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
@@ -24,7 +25,7 @@ _NEVER = 2**62
 _WORTH_PINNING = 256  # steps in a batch
 
 
-class Agent:
+class Agent(Shown):
     """Learns only from `reset` and `step`, or from what `observe` is told.
 
     A subclass keeps all that it learns in `table` and in `brain`, a tuple of arrays, numbers and such tuples.

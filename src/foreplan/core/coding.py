@@ -140,7 +140,11 @@ def _short(edge: float) -> float:
     return int(edge) if edge.is_integer() and abs(edge) < 1e15 else edge
 
 
-def _binned(part: Part, edges: Edges) -> Part:
+def bin_names(edges: Edges) -> list[str]:
     shown = [_short(edge) for edge in edges]
-    names = [f"<{shown[0]}", *(f"{low} to <{high}" for low, high in pairwise(shown)), f">={shown[-1]}"]
+    return [f"<{shown[0]}", *(f"{low} to <{high}" for low, high in pairwise(shown)), f">={shown[-1]}"]
+
+
+def _binned(part: Part, edges: Edges) -> Part:
+    names = bin_names(edges)
     return Part(np.where(np.isnan(part.cells), -1, np.searchsorted(edges, part.cells, "right")), names)

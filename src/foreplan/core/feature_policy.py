@@ -12,6 +12,7 @@ from foreplan.core.labels import Labels
 from foreplan.core.measures import Measures
 from foreplan.core.nearby import Nearby
 from foreplan.support.arrays import Flags, Floats, Ints
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     from foreplan.core.applying import Applied
@@ -27,7 +28,7 @@ class Support(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FeaturePolicy:
+class FeaturePolicy(Shown):
     """Takes the action with the highest score, which is linear in the features."""
 
     names: tuple[str, ...]  # of the measurements

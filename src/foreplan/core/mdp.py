@@ -45,6 +45,8 @@ class MDP:
     grid: tuple[int, int] | None = None  # (width, height), when the labels are (x, y), or there are `cells`
     # For numbered states on a grid: each one's (x, y), or -1 inside a wall. Actions 0-3 are then N, S, E, W.
     cells: Ints | None = None
+    # For pictures, if numbered states fill a grid in reading order: width, height, and each action's arrow.
+    sketch: tuple[int, int, str] | None = None
 
     @staticmethod
     def from_arrays(

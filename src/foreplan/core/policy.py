@@ -12,6 +12,7 @@ from foreplan.core.labels import Label, Labels, quoted, save_table
 from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Columns, Floats, Indices
 from foreplan.support.errors import InputError
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,7 @@ EVERY_STATE = _EveryState(["*"], "state")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Policy:
+class Policy(Shown):
     """For each state, the actions to take and their probabilities."""
 
     states: Labels

@@ -12,6 +12,7 @@ import numpy as np
 from foreplan.experiments.scores import score_interval
 from foreplan.support.arrays import Columns
 from foreplan.support.intervals import Interval
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +52,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class MatchResult:
+class MatchResult(Shown):
     """Scores and tallies are those of `first`, the player that was named first."""
 
     first: str

@@ -7,13 +7,14 @@ import numpy as np
 
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class History:
+class History(Shown):
     """One entry for each finished episode."""
 
     returns: Floats  # undiscounted; costs, if the model has costs

@@ -27,6 +27,7 @@ from foreplan.support.archives import archive_kind, is_archive
 from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 from foreplan.support.tables import option
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, repr=False)
-class CountModel:
+class CountModel(Shown):
     """What a log shows. The values of `mdp` overrate its own best policy: they are no forecast."""
 
     mdp: MDP  # the plain counted model

@@ -17,6 +17,7 @@ from foreplan.core.transitions import Transitions
 from foreplan.models.held_out import HeldOut, held_out_steps
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.errors import InputError
+from foreplan.support.shown import Shown
 
 MOST_ACTIONS = 256
 MOST_MEASUREMENTS = 256
@@ -36,7 +37,7 @@ class Prediction:
     next_features: Floats | None = None  # in an expectation model; an ending counts as all 0
 
 
-class FittedModel(ABC, Generic[Fit]):
+class FittedModel(Shown, ABC, Generic[Fit]):
     """It keeps its steps, and fits them when first asked, so step by step gives just the batch fit."""
 
     kind: ClassVar[str]

@@ -24,6 +24,7 @@ from foreplan.models.rules import Rules
 from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ _MOST_SCORED = 5_000
 
 
 @dataclass(eq=False, repr=False)
-class MeasuredModel:
+class MeasuredModel(Shown):
     """The steps of a log whose states are measurements, and how to carry them over to other states."""
 
     log: MeasuredLog  # what `update` adds to and `save` writes

@@ -8,13 +8,14 @@ import numpy as np
 
 from foreplan.core.labels import Labels
 from foreplan.support.arrays import Columns, Flags, Floats, Ints
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SearchResult:
+class SearchResult(Shown):
     """Every legal action, the chosen one first. Values are the mover's, in the user's units."""
 
     actions: list[Any]
@@ -25,6 +26,10 @@ class SearchResult:
     simulations: int  # of this search; a kept tree adds its own to `visits`
     seconds: float
     depth: int | None = None  # the steps that a forward search looked ahead
+    top: Floats | None = None  # the top levels of a tree, as `search.top` describes them
+    top_actions: tuple[Any, ...] = ()  # one for each of its rows
+    game: Any = None  # if it is a built-in one
+    position: Any = None  # in that game
 
     @property
     def action(self) -> Any:

@@ -17,6 +17,7 @@ from foreplan.solvers.system import System, system_of
 from foreplan.support.arrays import Columns, Flags, Floats, Indices, Ints
 from foreplan.support.compiled import inlined, kernel
 from foreplan.support.errors import InputError
+from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _BATCH = 250_000  # steps between looks at the clock
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Episodes(Mapping[str, NDArray[Any]]):
+class Episodes(Shown, Mapping[str, NDArray[Any]]):
     """A sampled log, as a mapping of columns that `learn` reads. A terminal start gives no rows."""
 
     mdp: MDP

@@ -9,9 +9,10 @@ import numpy as np
 from foreplan.core.engines import EngineProblem
 from foreplan.core.simulator import Kit, Problem
 from foreplan.support.errors import InputError
+from foreplan.support.shown import Shown
 
 
-class Game:
+class Game(Shown):
     """Two players and no chance. The first player's reward is 1 for a win, and -1 for a loss.
 
     It follows the simulator protocol, and its `step` leaves the state that it is given as it was.

@@ -1,0 +1,1 @@
+"""Pictures, explanations and pages made from results."""
