@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from foreplan.models.gaussian import GaussianModel as GaussianModel
     from foreplan.models.measured import MeasuredModel as MeasuredModel
     from foreplan.models.regressor import RegressorModel as RegressorModel
+    from foreplan.reports.pages import report as report
     from foreplan.reports.pictures import plot as plot
     from foreplan.search.checks import SimulatorReport as SimulatorReport
     from foreplan.search.checks import check_simulator as check_simulator
@@ -154,6 +155,7 @@ else:
         "GTPPlayer": "experiments.gtp_player",
         "RESIGN": "experiments.players",
         "plot": "reports.pictures",
+        "report": "reports.pages",
     }
     __all__ = [*_HOMES, "worlds"]
 

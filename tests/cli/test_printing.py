@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import foreplan as fp
 from foreplan.cli import records
-from foreplan.cli.text import aligned, rounded_up
+from foreplan.cli.text import aligned
+from foreplan.support.words import rounded_up
 
 
 @given(st.floats(1e-300, 1e300))

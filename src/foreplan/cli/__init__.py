@@ -12,8 +12,8 @@ import typer
 import foreplan
 from foreplan.cli import commands, gtp, matches, reproducing, searching, selfplay, training
 from foreplan.cli.groups import with_groups
-from foreplan.cli.text import printable
 from foreplan.support.errors import InputError, Notice
+from foreplan.support.words import printable
 
 app = typer.Typer(
     add_completion=False,

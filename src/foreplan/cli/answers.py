@@ -9,10 +9,11 @@ import numpy as np
 
 import foreplan as fp
 from foreplan.cli.records import strict
-from foreplan.cli.text import aligned, counted, paragraphs, printable
+from foreplan.cli.text import aligned, paragraphs
 from foreplan.core.labels import label_text
 from foreplan.search.searcher import Searcher
 from foreplan.support.arrays import Columns
+from foreplan.support.words import counted, printable
 
 _MOST_ROWS = 25
 _MOST_MOVES = 12  # of the main line

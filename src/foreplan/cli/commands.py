@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import foreplan as fp
 from foreplan.cli import options
-from foreplan.cli.files import Files, check_outputs, write
+from foreplan.cli.files import Files, check_outputs, write, write_report
 from foreplan.cli.groups import given, refuse
 from foreplan.cli.logs import as_policy_reads, column_names, forbidden, is_saved_model, load_log
 from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, Reading
@@ -51,16 +51,19 @@ def plan(
         ),
     ] = None,
     output: options.Output = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Advise an action for each state, from a log of past decisions, and say what it will earn."""
     from foreplan.cli import briefings, records
     from foreplan.support.options import check_whole
+    from foreplan.support.output import check_labels
 
     check_whole("--try-next", try_next, 0)
     if save_model is not None and save_model.suffix.lower() not in (".parquet", ".npz"):
         raise InputError(f"--save-model {save_model}: end the name in .parquet, or .npz for measurements")
     check_outputs({"--output": output}, inputs=logs, archives=True)
+    check_outputs({"--report": report}, inputs=[*logs, *(forbid or [])])
     # A saved model may be replaced by its own update.
     kept = [name for name in logs if not is_saved_model(name)]
     check_outputs(
@@ -71,6 +74,8 @@ def plan(
     if save_model is not None and save_model.suffix.lower() != (suffix := ".parquet" if counts else ".npz"):
         raise InputError(f"--save-model {save_model}: for this log, end the name in {suffix}")
     check_outputs({"--output": output}, inputs=[], archives=not counts)
+    if counts:
+        check_labels(output, model.mdp.states.array, model.mdp.actions.array)
     choices = given(
         confidence=confidence, seed=seed, forbid=forbidden(model.mdp, forbid) if counts else forbid
     )
@@ -85,6 +90,7 @@ def plan(
         )
     if output is not None:
         advice.save(output)
+    write_report(advice, report, logs)
     if save_model is not None:  # last, so that a run that failed can be repeated without counting twice
         model.save(save_model)
     print(text, flush=True)
@@ -140,7 +146,7 @@ def solve(
         raise InputError(f"{str(error).removesuffix('.')}. {hint}") from None
     files.check_size(mdp, goal.horizon)
     solution = fp.solve(mdp, method=method, progress=True, **vars(goal))
-    files.write(solution)
+    files.write(solution, model, optimal=True)
     print((records.of_solution if as_json else summaries.of_optimum)(solution), flush=True)
 
 
@@ -176,17 +182,17 @@ def evaluate(
         mdp = load_mdp(first, reading, model_reading)
         files.check_size(mdp, goal.horizon)
         solution = fp.evaluate(mdp, _followed(policy, policy_reading), progress=True, **vars(goal))
-        files.write(solution)
+        files.write(solution, first, optimal=False)
         print((records.of_solution if as_json else summaries.of_evaluation)(solution), flush=True)
         return
 
     way_out = "; if it is a model, name its probabilities with --probability" * (kind == "unsure")
-    shared = dict.fromkeys(("discount", "output", "seed"))
+    shared = dict.fromkeys(("discount", "output", "report", "seed"))
     for_models = vars(goal) | {"average": goal.average or None} | vars(model_reading) | vars(files) | shared
     refuse(for_models, f"is for a known model, and {first} is read as a log{way_out}")
     if goal.discount is None:
         raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
-    check_outputs({"--output": files.output}, inputs=[*sources, policy])
+    check_outputs({"--output": files.output, "--report": files.report}, inputs=[*sources, policy])
     if kind == "unsure":
         warnings.warn(f"{first} has no probabilities, so it is read as a log{way_out}.", Notice, stacklevel=1)
     followed = _followed(policy, policy_reading)
@@ -197,6 +203,7 @@ def evaluate(
     choices = given(confidence=confidence, seed=files.seed)
     estimate = fp.evaluate(model, followed, discount=goal.discount, progress=True, **choices)
     write(estimate.columns, files.output)
+    write_report(estimate, files.report, sources)
     if isinstance(model, fp.CountModel):
         print((records if as_json else briefings).of_estimate(estimate), flush=True)
     else:

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 import foreplan as fp
 from foreplan.cli.records import policy_record, strict
 from foreplan.cli.runs import Run
-from foreplan.cli.text import aligned, counted, paragraphs, printable
+from foreplan.cli.text import aligned, paragraphs
+from foreplan.reports import run_facts as facts
 from foreplan.support.arrays import Columns
+from foreplan.support.words import counted, printable
 
-_RECENT = 100  # episodes
 _MOST_ROWS = 20
 
 
@@ -21,12 +23,10 @@ def columns(runs: Sequence[Run]) -> Columns:
 
 
 def _figures(run: Run) -> dict[str, float | None]:
-    """The recent return is over the last tenth of the episodes, so that a short run's start is left out."""
-    recent = run.history.returns[-min(max(len(run.history) // 10, 1), _RECENT) :]
     return {
         "steps": run.steps,
         "episodes": len(run.history),
-        "recent_return": float(recent.mean()) if len(recent) else None,
+        "recent_return": facts.recent_return(run.history),
         "value": run.value,
         "optimal_value": run.optimal_value,
     }
@@ -43,13 +43,25 @@ def record(runs: Sequence[Run]) -> str:
     return json.dumps(problem | {"runs": strict(rows), "policy": policy}, allow_nan=False)
 
 
-def _shown(figure: float | None) -> str:
-    if figure is None:
-        return ""
-    return f"{figure:,.0f}" if abs(figure) >= 1_000 else f"{figure:z.4g}"
-
-
 def summary(name: str, runs: Sequence[Run]) -> str:
+    title, rows, notes = _overview(name, runs)
+    return paragraphs([title], aligned(rows, ">" * len(rows[0])), notes)
+
+
+def report(name: str, runs: Sequence[Run], path: Path) -> None:
+    from foreplan.reports.pages import write_page
+    from foreplan.reports.pages_of_runs import training_page
+
+    title, rows, notes = _overview(name, runs)
+    notes += ["Training was stopped early; this is what was learned until then."] * any(
+        run.stopped_early for run in runs
+    )
+    total = "cost" if runs[0].minimise else "return"
+    write_page(training_page(title, [run.history for run in runs], rows, notes, total=total), path)
+
+
+def _overview(name: str, runs: Sequence[Run]) -> tuple[str, list[list[str]], list[str]]:
+    """The title, the table and the notes."""
     first, figures = runs[0], [list(_figures(run).values()) for run in runs]
     worth, total = ("cost", "cost") if first.minimise else ("value", "return")
     titles = ["steps", "episodes", f"recent {total}", f"policy's {worth}", f"optimal {worth}"]
@@ -59,14 +71,12 @@ def summary(name: str, runs: Sequence[Run]) -> str:
         if known := [cell for cell in column if cell is not None]:
             header.append(title)
             for row, cell in zip(rows, [*column[:_MOST_ROWS], float(np.median(known))], strict=False):
-                row.append(_shown(cell))
+                row.append(facts.figure(cell))
     notes = []
     if len(runs) > _MOST_ROWS:
         notes.append(f"The median is of all {len(runs):,} seeds; --json lists them.")
     if titles[2] in header:
-        notes.append(
-            f"The recent {total} is the mean of the last episodes: undiscounted, and while exploring."
-        )
+        notes.append(facts.of_recent(total))
     else:
         notes.append("No episode ended; --episode-steps N cuts them, which gives a learning curve.")
     if titles[3] in header:
@@ -74,4 +84,4 @@ def summary(name: str, runs: Sequence[Run]) -> str:
     if fallen := sum(run.fell_back for run in runs):
         notes.append(f"The model misled, so {counted(fallen, 'agent')} fell back on model-free learning.")
     title = printable(f"{first.agent} on {name}, at discount {first.discount:.15g}")
-    return paragraphs([title], aligned([header, *rows], ">" * len(header)), notes)
+    return title, [header, *rows], notes

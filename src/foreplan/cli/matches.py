@@ -8,13 +8,13 @@ from typer import Argument, Exit, Option
 
 import foreplan as fp
 from foreplan.cli import options
-from foreplan.cli.files import check_outputs, write
+from foreplan.cli.files import check_outputs, write, write_report
 from foreplan.cli.groups import given
 from foreplan.cli.options import ModelReading, Reading
 from foreplan.cli.simulators import file_of, load_simulator
-from foreplan.cli.text import aligned, counted, paragraphs, printable
+from foreplan.cli.text import aligned, paragraphs
+from foreplan.support.words import counted, printable
 
-_MOST_FAILURES = 5  # in a summary
 _GAME = "ConnectFour, Go, TicTacToe, an OpenSpiel game (openspiel:chess) or your own (file.py:Class)."
 _PLAYER = (
     "random, or a method of search with any options, as mcts:simulations=1000,rave=true. "
@@ -53,10 +53,11 @@ def match(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a row for each game.")
     ] = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Play two players against each other, with alternating colours. Ctrl-C keeps the finished games."""
-    check_outputs({"--output": output}, inputs=[file_of(name)])
+    check_outputs({"--output": output, "--report": report}, inputs=[file_of(name)])
     option = [*(option or []), *(f"{key}={value}" for key, value in given(size=size, komi=komi).items())]
     game = load_simulator(name, Reading(), ModelReading(option=option or None))
     settings = given(games=games, simulations=simulations, seconds=seconds, opening=opening, seed=seed)
@@ -64,6 +65,7 @@ def match(
     result = fp.match(game, first, second, workers=workers, progress=True, **settings)
     if result.games:
         write(result.columns, output)
+        write_report(result, report, [name])
         print(_record(result) if as_json else _summary(name, result), flush=True)
     if result.interrupted:
         raise Exit(130)
@@ -90,20 +92,10 @@ def _record(result: "fp.MatchResult") -> str:
 
 
 def _summary(name: str, result: "fp.MatchResult") -> str:
-    estimate, low, high = result.score
-    tallies = zip(
-        ("as first player", "as second player", "in all"), (*result.by_seat, result.tally), strict=True
-    )
-    rows = [[title, *(f"{count:,}" for count in tally)] for title, tally in tallies]
-    stronger = result.first if low > 0.5 else result.second if high < 0.5 else None
+    from foreplan.reports import run_facts as facts
+
     title = f"{result.first} against {result.second}, {counted(len(result.games), 'game')} of {name}"
-    verdict = [
-        f"Score of {result.first}: {estimate:.1%}, with a {100 * result.confidence:g}% interval "
-        f"of {low:.1%} to {high:.1%}",
-        f"{stronger} is the stronger." if stronger else "These games do not show which is the stronger.",
-    ]
-    table = aligned([[result.first, "won", "drawn", "lost"], *rows], "<>>>")
-    failed = [f"Not counted: {failure}" for failure in result.failures[:_MOST_FAILURES]]
-    if (more := len(result.failures) - _MOST_FAILURES) > 0:
-        failed.append(f"... and {more:,} more")
-    return paragraphs([printable(title)], table, list(map(printable, verdict)), list(map(printable, failed)))
+    verdict, failed = (
+        list(map(printable, lines)) for lines in (facts.match_verdict(result), facts.failures(result))
+    )
+    return paragraphs([printable(title)], aligned(facts.tally_rows(result), "<>>>"), verdict, failed)

@@ -23,6 +23,7 @@ StateColumns = Annotated[list[str] | None, _column("states; for a log, several, 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the full table to this file.")
 ]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page to read or share.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
 
 

@@ -1,33 +1,10 @@
 """Plain text for a terminal. Nothing here reads markup, so users' labels stay as they are."""
 
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context
-from unicodedata import category
 
 from rich.cells import cell_len
 
-_DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
-
-def printable(text: str) -> str:
-    """The text with the characters that would steer a terminal written out, as in `\\x1b`."""
-    return "".join(
-        ascii(char)[1:-1] if category(char) in ("Cc", "Zl", "Zp") or char in _DIRECTION_OVERRIDES else char
-        for char in text
-    )
-
-
-def number(value: float) -> str:
-    return f"{value + 0.0:.7g}"  # adding zero turns -0 into 0
-
-
-def rounded_up(bound: float) -> str:
-    """Two digits that are never below the bound, so that what is printed is still a bound."""
-    return f"{float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(bound)):.2g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from foreplan.support.words import printable
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:

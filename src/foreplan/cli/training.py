@@ -78,6 +78,7 @@ def train(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the learning curves as a table.")
     ] = None,
+    report: options.Report = None,
     as_json: options.Json = False,
     reading: Reading,
     model_reading: ModelReading,
@@ -106,6 +107,7 @@ def train(
     elif settings.discount is None:
         raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
     chosen = range(seed or 0, (seed or 0) + seeds)
+    check_outputs({"--report": report}, inputs=[env, *(log or [])])
     _check_files(chosen, resume, save, policy, output, inputs=[env, *(log or [])])
 
     # Only a table has columns, so beside an environment the options that name them are the log's.
@@ -134,6 +136,8 @@ def train(
         runs, interrupted = spread(recipe, chosen, workers=workers, show=show)
     if runs:
         write(lambda: curves.columns(runs), output)
+        if report is not None:
+            curves.report(env, runs, report)
         if interrupted or (any(run.stopped_early for run in runs) and given(steps=steps, episodes=episodes)):
             cause = "Ctrl-C" if interrupted else "The time limit"
             warnings.warn(f"{cause} stopped the training; what was learned is kept.", Notice, stacklevel=1)

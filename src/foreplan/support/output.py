@@ -49,6 +49,13 @@ def check_output(path: str | os.PathLike[str], *, table: bool = True) -> Path:
     return path
 
 
+def check_page(path: str | os.PathLike[str]) -> Path:
+    """Refuse, before any long work, a page that could not be written."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: end the name of a report in .html")
+    return check_output(path, table=False)
+
+
 def check_labels(path: Path | None, *labels: NDArray[Any]) -> None:
     """Refuse, before any long work, a label that is too long for the file's format."""
     if path is not None and path.suffix.lower() == _WORKBOOK:

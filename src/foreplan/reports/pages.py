@@ -1,0 +1,97 @@
+"""A result as one HTML page that needs no network, no script and no other file."""
+
+import os
+import warnings
+from base64 import b64encode
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from foreplan.advice.estimate import Estimate
+from foreplan.advice.measured import MeasuredEstimate
+from foreplan.experiments.match_result import MatchResult
+from foreplan.learning.history import History
+from foreplan.reports.pages_of_logs import estimate_page, measured_page
+from foreplan.reports.pages_of_runs import histories_page, match_page
+from foreplan.reports.pages_of_solutions import solution_page
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture
+from foreplan.solvers.solution import Solution
+from foreplan.support.errors import InputError, Notice
+from foreplan.support.output import atomic_write, check_page
+from foreplan.support.words import printable
+
+_LARGEST_DRAWING = 400_000  # bytes
+_NO_FIGURES = 'Figures are left out; for them, pip install "foreplan[plot]"'
+
+
+@dataclass(frozen=True)
+class Drawing:
+    encoded: str  # as an image of its own, in which nothing can run, and whose names and styles stay apart
+    caption: str
+
+
+def report(result: Any, path: str | os.PathLike[str], *, source: str | None = None) -> None:
+    """Write a self-contained page, whole or not at all. `source` names the log, model or game in its title.
+
+    `result` comes from `plan`, `solve`, `evaluate` or `match`, or is an agent, its history, or a list of
+    either, one for each seed. Without matplotlib, the page has no figures, and says so.
+    """
+    write_page(_page(result), check_page(path), source=source)
+
+
+def _page(result: Any) -> Page:
+    if isinstance(result, Estimate):
+        return estimate_page(result)
+    if isinstance(result, MeasuredEstimate):
+        return measured_page(result)
+    if isinstance(result, Solution):
+        return solution_page(result)
+    if isinstance(result, MatchResult):
+        return match_page(result)
+    runs = result if isinstance(result, list | tuple) else [result]
+    histories = [getattr(run, "history", run) for run in runs]
+    if histories and all(isinstance(history, History) for history in histories):
+        return histories_page(histories)
+    raise InputError(
+        f"a report takes what plan, solve, evaluate, train or match returns, not {type(result).__name__}"
+    )
+
+
+def write_page(page: Page, path: str | os.PathLike[str], *, source: str | None = None) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    pages = Environment(
+        loader=PackageLoader("foreplan.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        finalize=lambda cell: printable(cell) if isinstance(cell, str) else cell,
+    )
+    pages.tests["a"] = lambda part, name: type(part).__name__ == name
+    text = pages.get_template("page.html").render(
+        page=vars(page) | {"title": f"{page.title}: {source}" if source else page.title},
+        sections={title: [_drawn(part) for part in parts if part] for title, parts in page.sections.items()},
+        format=format,
+        version=version("foreplan"),
+    )
+    with atomic_write(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _drawn(part: Part) -> Part | Drawing:
+    """A figure that cannot be drawn never costs the page."""
+    if not isinstance(part, Picture):
+        return part
+    if find_spec("matplotlib") is None:
+        warnings.warn(_NO_FIGURES, Notice, stacklevel=1)
+        return Aside(_NO_FIGURES)
+    from foreplan.reports.pictures import as_svg, plot
+
+    try:
+        svg = as_svg(plot(part.subject, part.kind)).encode()
+    except InputError as error:
+        return Aside(f"A figure is left out: {error}.")
+    if len(svg) > _LARGEST_DRAWING:
+        return Aside("A figure is left out, to keep the page small; plot() draws it in Python.")
+    return Drawing(b64encode(svg).decode(), part.caption)
