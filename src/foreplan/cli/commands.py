@@ -12,6 +12,7 @@ from foreplan.cli.files import Files, check_outputs, write, write_report
 from foreplan.cli.groups import given, refuse
 from foreplan.cli.logs import as_policy_reads, column_names, forbidden, is_saved_model, load_log
 from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, Reading
+from foreplan.cli.reasons import reason, with_reason
 from foreplan.cli.sources import kind_of, load_mdp
 from foreplan.support.errors import InputError, Notice
 
@@ -38,6 +39,8 @@ def plan(
     ] = "cautious",
     confidence: options.Confidence = None,
     seed: options.Seed = None,
+    workers: Annotated[int, Option(metavar="N", help="Check the advice in up to 4 processes.")] = 1,
+    scheduler: options.Scheduler = None,
     try_next: Annotated[
         int, Option(metavar="N", help="Name the N pairs where more data would help most.")
     ] = 3,
@@ -52,6 +55,7 @@ def plan(
     ] = None,
     output: options.Output = None,
     report: options.Report = None,
+    why: options.Why = None,
     as_json: options.Json = False,
 ) -> None:
     """Advise an action for each state, from a log of past decisions, and say what it will earn."""
@@ -79,7 +83,9 @@ def plan(
     choices = given(
         confidence=confidence, seed=seed, forbid=forbidden(model.mdp, forbid) if counts else forbid
     )
+    choices |= given(workers=workers, executor=scheduler)
     advice = fp.plan(model, discount=discount, method=method, progress=True, **choices)
+    backup = reason(advice, why)
     if counts:
         gather = advice.try_next(try_next).columns() if try_next else {}
         text = (records if as_json else briefings).of_advice(advice, gather)
@@ -93,7 +99,7 @@ def plan(
     write_report(advice, report, logs)
     if save_model is not None:  # last, so that a run that failed can be repeated without counting twice
         model.save(save_model)
-    print(text, flush=True)
+    print(with_reason(text, backup, as_json), flush=True)
 
 
 def apply(
@@ -131,6 +137,7 @@ def solve(
     reading: Reading,
     model_reading: ModelReading,
     files: Files,
+    why: options.Why = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the optimal policy of a known model, with a proven error bound."""
@@ -146,8 +153,10 @@ def solve(
         raise InputError(f"{str(error).removesuffix('.')}. {hint}") from None
     files.check_size(mdp, goal.horizon)
     solution = fp.solve(mdp, method=method, progress=True, **vars(goal))
+    backup = reason(solution, why)
     files.write(solution, model, optimal=True)
-    print((records.of_solution if as_json else summaries.of_optimum)(solution), flush=True)
+    text = (records.of_solution if as_json else summaries.of_optimum)(solution)
+    print(with_reason(text, backup, as_json), flush=True)
 
 
 def evaluate(
@@ -166,6 +175,7 @@ def evaluate(
     log_reading: LogReading,
     policy_reading: PolicyReading,
     files: Files,
+    why: options.Why = None,
     as_json: options.Json = False,
 ) -> None:
     """Find what a given policy earns: exactly in a known model, and within intervals from a log."""
@@ -182,8 +192,10 @@ def evaluate(
         mdp = load_mdp(first, reading, model_reading)
         files.check_size(mdp, goal.horizon)
         solution = fp.evaluate(mdp, _followed(policy, policy_reading), progress=True, **vars(goal))
+        backup = reason(solution, why)
         files.write(solution, first, optimal=False)
-        print((records.of_solution if as_json else summaries.of_evaluation)(solution), flush=True)
+        text = (records.of_solution if as_json else summaries.of_evaluation)(solution)
+        print(with_reason(text, backup, as_json), flush=True)
         return
 
     way_out = "; if it is a model, name its probabilities with --probability" * (kind == "unsure")
@@ -200,14 +212,18 @@ def evaluate(
     if isinstance(read, fp.FeaturePolicy) and not is_saved_model(first):
         reading, log_reading = as_policy_reads(read, reading, log_reading)
     model = load_log(sources, reading, log_reading, getattr(read, "coding", None))
+    if isinstance(model, fp.CountModel):
+        files.check_size(model.mdp, None)
     choices = given(confidence=confidence, seed=files.seed)
     estimate = fp.evaluate(model, followed, discount=goal.discount, progress=True, **choices)
+    backup = reason(estimate, why)
     write(estimate.columns, files.output)
     write_report(estimate, files.report, sources)
     if isinstance(model, fp.CountModel):
-        print((records if as_json else briefings).of_estimate(estimate), flush=True)
+        text = (records if as_json else briefings).of_estimate(estimate)
     else:
-        print(_of_measured(estimate, "The given policy", as_json), flush=True)
+        text = _of_measured(estimate, "The given policy", as_json)
+    print(with_reason(text, backup, as_json), flush=True)
 
 
 def _of_measured(result: Any, title: str, as_json: bool) -> str:

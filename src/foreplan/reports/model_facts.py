@@ -71,12 +71,12 @@ def _choices(policy: Policy, state: object) -> str:
     return ", ".join(shares) + (", ..." if len(likeliest) > 4 else "")
 
 
-def terminal_states(mdp: MDP, unknown: Flags | None = None) -> list[str]:
+def terminal_states(mdp: MDP, unknown: Flags | None = None, *, ending: str = "") -> list[str]:
     """Listed because a mistyped next state becomes one. A log's `unknown` states are no endings."""
     if unknown is None:
-        return _listing(mdp, mdp.terminal, "terminal state", "")
+        return _listing(mdp, mdp.terminal, "terminal state", ending)
     cut = _listing(mdp, unknown, "state", " where the log stops and what follows is unknown")
-    return _listing(mdp, mdp.terminal & ~unknown, "terminal state", "") + cut
+    return _listing(mdp, mdp.terminal & ~unknown, "terminal state", ending) + cut
 
 
 def _listing(mdp: MDP, flags: Flags, noun: str, rest: str) -> list[str]:

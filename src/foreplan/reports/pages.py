@@ -80,7 +80,7 @@ def write_page(page: Page, path: str | os.PathLike[str], *, source: str | None =
 
 
 def _drawn(part: Part) -> Part | Drawing:
-    """A figure that cannot be drawn never costs the page."""
+    """A figure that is refused or too large is left out, with a word why."""
     if not isinstance(part, Picture):
         return part
     if find_spec("matplotlib") is None:

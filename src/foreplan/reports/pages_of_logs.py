@@ -12,13 +12,15 @@ from foreplan.advice.wording import number_form
 from foreplan.core.labels import label_text
 from foreplan.reports import log_facts
 from foreplan.reports.model_facts import terminal_states
-from foreplan.reports.pages_parts import Aside, Page, Part, Points, Ranges, Table, Tone
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone
 from foreplan.support.intervals import Interval
 from foreplan.support.words import counted
 
 _CHANGES = 25
 _FEW = 5
 _THIN = 20  # tries of an action in a state
+_COVERAGE = "How much the log holds, state by state."
+_KEEP = " --output FILE.npz keeps the rule, and foreplan apply then gives the action for new cases."
 _HABIT = "The habit is what was done in the log. A state is a situation in which a choice is made."
 
 
@@ -27,6 +29,7 @@ def estimate_page(result: Estimate) -> Page:
     name = "the advice" if isinstance(result, Advice) else "the policy"
     headline, tone = _headline(result.gain, name)
     sections: dict[str, list[Part]] = {}
+    first = []
     if isinstance(result, Advice):
         changes = log_facts.changes(result, _CHANGES)
         if not changes.count:
@@ -35,6 +38,11 @@ def estimate_page(result: Estimate) -> Page:
             headline = "Forbidden actions force changes, and the log shows no gain from the advice."
         elif tone == "good":
             headline = f"The log supports changing what is done in {counted(changes.count, 'state')}."
+            if check.passed:
+                state, habit, action = changes.rows[1][:3]
+                first = [
+                    f'The change that matters most is in the state "{state}": {action}, in place of {habit}.'
+                ]
         title = "What to change" if tone == "good" and check.passed else "Changes to consider"
         sections[title] = _changes(result, changes) if changes.count else []
     if tone == "good" and not check.passed:
@@ -42,16 +50,19 @@ def estimate_page(result: Estimate) -> Page:
         headline, tone = f"The log shows {name} ahead of the habit, {period}.", "doubtful"
     sections["What to expect"] = _expectation(result, name, minimise=model.mdp.minimise)
     sections["Where the data is thin"] = _thin(result)
+    if model.mdp.n_states > _CHANGES:  # more than a table shows
+        sections["Where the data is thin"].append(Picture(result, "coverage", _COVERAGE))
     assumed = [
         *model.assumptions,
         *result.notes,
-        *terminal_states(model.mdp, model.unknown),
+        *terminal_states(model.mdp, model.unknown, ending=", where an episode ends"),
         *_checked(result),
     ]
     sections["What was assumed"] = [Points([_discount(result.discount), *assumed])]
+    verdict = [result.verdict, *first, _HABIT]
     alert = [] if check.passed else [log_facts.FAILED, *check.findings]
     source = f"Worked out {log_facts.source(result)}."
-    return Page(_title(name), source, headline, [result.verdict, _HABIT], sections, tone, alert)
+    return Page(_title(name), source, headline, verdict, sections, tone, alert)
 
 
 def measured_page(result: MeasuredEstimate) -> Page:
@@ -73,12 +84,17 @@ def measured_page(result: MeasuredEstimate) -> Page:
             f"logged action in {differs} of the log's steps. This is how often each action is taken:",
             Table([header, *shares[:_CHANGES]], "<>>"),
             *_left_out(len(shares) - _CHANGES, "more action"),
-            Aside("--output FILE.csv writes the action for each logged step."),
+            Picture(result, "policy", f"The action that {name} takes, by the measurements."),
+            Aside(
+                "--output FILE.csv writes the action for each logged step."
+                + _KEEP * isinstance(result, MeasuredAdvice)
+            ),
         ],
         "What to expect": _expectation(result, name, minimise=model.transitions.minimise),
         "Where the data is thin": [
             "The log says nothing of measurements unlike its own. These actions were tried least:",
             Table([["action", "times tried"], *rarest], "<>"),
+            Picture(result, "coverage", "Where the log's steps lie."),
         ],
         "What was assumed": [Points([_discount(result.discount), *model.assumptions, *result.notes])],
     }

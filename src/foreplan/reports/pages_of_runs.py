@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foreplan.experiments.match_result import MatchResult
+from foreplan.experiments.sweep_result import Sweep
 from foreplan.learning.history import History
 from foreplan.reports import run_facts
 from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone
@@ -47,6 +48,17 @@ def training_page(
     return Page(title, source, headline, verdict, sections)
 
 
+def sweep_page(result: Sweep, title: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> Page:
+    """`rows` has a header and a row for each setting."""
+    notes = [*notes, *["Training was stopped early."] * any(run.stopped_early for run in result.runs)]
+    sections: dict[str, Sequence[Part]] = {
+        "Learning curves": [Picture(result.curves, None, "The mean across seeds.")] * bool(result.curves),
+        "Setting by setting": [Table(rows, ">" * len(rows[0])), *map(Aside, notes)],
+    }
+    headline = f"{counted(len(result.by_setting), 'setting')} of {' and '.join(result.varied)}, side by side."
+    return Page(title, f"From {counted(len(result.runs), 'run')}.", headline, [], sections)
+
+
 def histories_page(histories: Sequence[History]) -> Page:
     rows = [["run", "episodes", "recent return"]]
     for number, history in enumerate(histories[:_RUNS], 1):
@@ -58,7 +70,8 @@ def histories_page(histories: Sequence[History]) -> Page:
 
 def match_page(result: MatchResult) -> Page:
     score, stronger = run_facts.match_verdict(result)
-    rows = [["game", f"{result.first} played", "and", "length", "opening moves"]]
+    header, *tallies = run_facts.tally_rows(result)
+    rows = [["game", "played as", "result", "length", "opening moves"]]
     for game in result.games[:_GAMES]:
         outcome = ("lost", "drew", "won")[round(2 * game.score)]
         outcome += ", by resignation" * game.resigned + ", cut short" * game.cut
@@ -66,7 +79,7 @@ def match_page(result: MatchResult) -> Page:
         rows.append(
             [str(game.number), ("first", "second")[game.seat], outcome, f"{len(game.moves):,}", moves]
         )
-    games: list[Part] = [Table(rows, "><<><")]
+    games: list[Part] = [f"From the side of {result.first}:", Table(rows, "<<<><")]
     if (left := len(result.games) - _GAMES) > 0:
         games.append(f"Left out here: {counted(left, 'more game')}. --output FILE writes them all.")
     notes = ["Ctrl-C stopped the match; only finished games count."] * result.interrupted
@@ -82,7 +95,7 @@ def match_page(result: MatchResult) -> Page:
         "The score": [
             Ranges({f"score of {result.first}": result.score}, ".1%", 0.5, "even"),
             Aside("A win scores 100%, a draw 50% and a loss nothing."),
-            Table(run_facts.tally_rows(result), "<>>>"),
+            Table([["", *header[1:]], *tallies], "<>>>"),
         ],
         "Game by game": games,
         "How the games were counted": [Points([*notes, *run_facts.failures(result)])],
