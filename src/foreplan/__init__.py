@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from foreplan.experiments.match_result import MatchResult as MatchResult
     from foreplan.experiments.players import RESIGN as RESIGN
     from foreplan.experiments.players import Player as Player
+    from foreplan.experiments.sweep import sweep as sweep
+    from foreplan.experiments.sweep_result import Sweep as Sweep
     from foreplan.learning.history import History as History
     from foreplan.models.checks import check_model as check_model
     from foreplan.models.counts import CountModel as CountModel
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from foreplan.models.gaussian import GaussianModel as GaussianModel
     from foreplan.models.measured import MeasuredModel as MeasuredModel
     from foreplan.models.regressor import RegressorModel as RegressorModel
+    from foreplan.reports.backups import Backup as Backup
     from foreplan.reports.pages import report as report
     from foreplan.reports.pictures import plot as plot
     from foreplan.search.checks import SimulatorReport as SimulatorReport
@@ -77,6 +80,7 @@ if TYPE_CHECKING:
     from foreplan.support.errors import Notice as Notice
     from foreplan.support.errors import TimeLimitError as TimeLimitError
     from foreplan.support.errors import ToleranceError as ToleranceError
+    from foreplan.support.errors import WorkerError as WorkerError
     from foreplan.support.intervals import Interval as Interval
 
     __version__: str
@@ -156,6 +160,10 @@ else:
         "RESIGN": "experiments.players",
         "plot": "reports.pictures",
         "report": "reports.pages",
+        "sweep": "experiments.sweep",
+        "Sweep": "experiments.sweep_result",
+        "WorkerError": "support.errors",
+        "Backup": "reports.backups",
     }
     __all__ = [*_HOMES, "worlds"]
 

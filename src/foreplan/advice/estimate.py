@@ -2,7 +2,7 @@
 
 import os
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -22,12 +22,12 @@ from foreplan.models.counts import CountModel
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.system import restricted, system_of
 from foreplan.solvers.total import solve_total
-from foreplan.support.arrays import Columns
+from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError, ToleranceError
 from foreplan.support.intervals import Interval
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.output import to_frame
-from foreplan.support.shown import Shown
+from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ _WELL_SEEN = 20  # rows of a pair
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Shown):
+class Estimate(Explained):
     """What a policy earns from the log's episode starts. Costs stay costs, and a gain is then a saving."""
 
     policy: Policy
@@ -59,6 +59,8 @@ class Estimate(Shown):
     gain: Interval  # of the policy over the habit
     check: ModelCheck
     notes: tuple[str, ...]
+    # For `why`: each pair's weight, each state's value and each pair's, with costs negated.
+    _believed: tuple[Floats, Floats, Floats] = field(kw_only=True)
 
     @property
     def model_free(self) -> bool:
@@ -141,7 +143,16 @@ def estimate(
             intervals = Outlook(
                 *model_free_estimates(model, weights, discount=discount, confidence=confidence, seed=seed)
             )
-    return Estimate(given, model, float(discount), confidence, *intervals, check, closing_notes(check, notes))
+    return Estimate(
+        given,
+        model,
+        float(discount),
+        confidence,
+        *intervals,
+        check,
+        closing_notes(check, notes),
+        _believed=(found.weights, found.values, found.q),
+    )
 
 
 def check_options(discount: float, confidence: float, seed: int) -> None:

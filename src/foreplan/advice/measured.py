@@ -22,8 +22,9 @@ from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.intervals import Interval
 from foreplan.support.output import to_frame
-from foreplan.support.shown import Shown
+from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
+from foreplan.support.workers import mapper
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ _LEAST_GAIN = 0.1  # of its own margin; a smaller gain is a tie, and the habit w
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MeasuredEstimate(Shown):
+class MeasuredEstimate(Explained):
     """What a policy earns from the log's episode starts. Costs stay costs, and a gain is then a saving.
 
     An interval that the log cannot support is None, and `refusal` says why.
@@ -106,6 +107,8 @@ def plan_measured(
     confidence: float,
     seed: int,
     forbid: Any,
+    workers: int,
+    executor: Any,
     progress: bool | None,
 ) -> MeasuredAdvice:
     model = _checked(model, discount, confidence, seed)
@@ -117,8 +120,14 @@ def plan_measured(
     def checked(make: Callable[[Neighbours], FeaturePolicy]) -> tuple[FeaturePolicy, Held]:
         policy = make(model.neighbours)
         watch.job = "checking the advice"
+        each = mapper(workers, executor, watch.tick)
         return policy, held_out(
-            model, policy.choices, lambda near: make(near).choices, confidence=confidence, **options
+            model,
+            policy.choices,
+            lambda near: make(near).choices,
+            fit_each=each,
+            confidence=confidence,
+            **options,
         )
 
     with Watch("planning", progress=progress) as watch:

@@ -22,6 +22,7 @@ from foreplan.support.arrays import Columns, Flags, Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
 from foreplan.support.watch import Watch
+from foreplan.support.workers import check_workers, mapper
 
 if TYPE_CHECKING:
     from foreplan.advice.measured import MeasuredAdvice
@@ -61,6 +62,8 @@ def plan(  # type: ignore[misc]
     confidence: float = 0.9,
     seed: int = 0,
     forbid: Any = None,
+    workers: int = 1,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Any:
     """A policy among the actions that the log shows in each state, with intervals for what it will earn.
@@ -68,6 +71,7 @@ def plan(  # type: ignore[misc]
     "cautious" leaves the habit only as far as the evidence carries. "bayesian" is best in the posterior
     mean of the model, whatever the habit. "counted" takes the frequencies as exact, and chases noise.
     `forbid` is an action, several, {state: actions}, a table, or a function of state and action.
+    The four fits that check the advice run on `workers` or an `executor`, if given; the first fit does not.
 
     Among measurements, it takes only actions that the log shows near each state. The intervals are None
     where the log cannot support them, and `refusal` says why. Under "cautious", a plan that does no better
@@ -81,6 +85,7 @@ def plan(  # type: ignore[misc]
         )
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    check_workers(workers, executor)
     if not isinstance(model, CountModel):
         from foreplan.advice.measured import plan_measured
 
@@ -91,6 +96,8 @@ def plan(  # type: ignore[misc]
             confidence=confidence,
             seed=seed,
             forbid=forbid,
+            workers=workers,
+            executor=executor,
             progress=progress,
         )
     check_options(discount, confidence, seed)
@@ -114,12 +121,15 @@ def plan(  # type: ignore[misc]
         def from_trail(rows: Flags) -> Floats:
             return choose(Evidence.of(model, float(discount), rows), afresh).forecast.weights
 
+        each = mapper(workers, executor, watch.tick)
         if check.passed:
-            crossed = cross_fit(evidence, lambda rows: choose(rows, afresh).forecast, seed)
+            crossed = cross_fit(evidence, lambda rows: choose(rows, afresh).forecast, seed, each)
             intervals = in_users_units(model, outlook(chosen.forecast, habit.forecast, confidence, crossed))
         else:
             intervals = Outlook(
-                *model_free_estimates(model, from_trail, discount=discount, confidence=confidence, seed=seed)
+                *model_free_estimates(
+                    model, from_trail, discount=discount, confidence=confidence, seed=seed, each=each
+                )
             )
         reasons, trials = _explain(chosen, habit, allowed)
     notes = []
@@ -146,6 +156,7 @@ def plan(  # type: ignore[misc]
         method,
         reasons,
         trials,
+        _believed=(chosen.forecast.weights, chosen.forecast.values, chosen.forecast.q),
     )
 
 

@@ -17,6 +17,9 @@ Confidence = Annotated[
     float | None, Option(metavar="LEVEL", help="How often an interval holds the truth; 0.9 unless given.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of all that is random; 0 unless given.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler, as tcp://HOST:8786.")
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, if not UTF-8.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an .xlsx workbook.")]
 StateColumns = Annotated[list[str] | None, _column("states; for a log, several, as age,wear")]
@@ -25,6 +28,9 @@ Output = Annotated[
 ]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page to read or share.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+Why = Annotated[
+    str | None, Option(metavar="STATE", help="Explain the action in one state. Join its columns with commas.")
+]
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from foreplan.search.roots import (
     trace_line,
 )
 from foreplan.search.searcher import Budget, Findings, Searcher
+from foreplan.search.top import FIRST_MOVES, MOST_ROWS, copy_top
 from foreplan.search.tree import Rules, Tree, cleared, is_settled, new_tree, with_slots
 from foreplan.support.arrays import Ints
 from foreplan.support.chains import NONE, rehash
@@ -203,6 +204,10 @@ class MCTS(Searcher):
             (trace_line, tree, 0, actions),
         ):
             pinned(*call)
+        self._queue = np.zeros(FIRST_MOVES + MOST_ROWS, np.int64)
+        self._copy_top = pinned(
+            copy_top, tree.nodes, tree.edges, 0, actions, 1.0, self._queue, np.zeros((1, 6))
+        )
         if self.problem.compiled:
             return self._compile(_compiled, tree, 0)
         calls = {
@@ -266,8 +271,15 @@ class MCTS(Searcher):
         tree = max(self._trees, key=is_settled) if len(self._trees) > 1 else self._trees[0]
         length = trace_line(tree, int(edges["action"][chosen]), line)
         actions = edges["action"][order].astype(np.int64)
+        top, root, sign = np.empty((MOST_ROWS, 6)), int(tree.head["root"][0]), float(self.problem.sign)
+        rows = self._copy_top(tree.nodes, tree.edges, root, actions[:FIRST_MOVES], sign, self._queue, top)
         return Findings(
-            actions, visits[order], values[order], edges["plies"][order] > 0, line[:length].tolist()
+            actions,
+            visits[order],
+            values[order],
+            edges["plies"][order] > 0,
+            line[:length].tolist(),
+            top=top[:rows],
         )
 
 

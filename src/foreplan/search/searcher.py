@@ -4,6 +4,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from numbers import Real
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.pinning import pinned
+from foreplan.support.shown import Shown
 
 UNLIMITED = 2**62
 _USUAL_SIMULATIONS = 10_000
@@ -70,6 +72,7 @@ class Findings(NamedTuple):
     proven: Flags
     line: list[int]
     depth: int | None = None
+    top: Floats | None = None  # as in the result
 
 
 class Searcher(ABC):
@@ -89,6 +92,7 @@ class Searcher(ABC):
         self.discount = self.problem.discount if discount is None else check_share("the discount", discount)
         self.horizon, self.seed = horizon, int(seed)
         self.kit: Kit = self.problem.kit(self.seed)
+        self._game = game if isinstance(game := getattr(self.problem, "game", None), Shown) else None
 
     def search(
         self, state: Any = None, *, simulations: int | None = None, seconds: float | None = None
@@ -98,7 +102,9 @@ class Searcher(ABC):
         Without a state, it searches the start, or where the environment is now.
         """
         budget, problem = Budget(simulations, seconds), self.problem
-        found = self._search(*self._root(state), budget)
+        root, legal = self._root(state)
+        found = self._search(root, legal, budget)
+        below = () if found.top is None else found.top[:, 1].astype(np.int64).tolist()
         return SearchResult(
             [problem.label(action) for action in found.actions.tolist()],
             found.visits,
@@ -108,6 +114,10 @@ class Searcher(ABC):
             budget.done,
             perf_counter() - budget.started,
             found.depth,
+            found.top,
+            tuple(map(problem.label, below)),
+            self._game,
+            None if self._game is None else copy(root),
         )
 
     def _root(self, state: Any) -> tuple[Any, Ints]:

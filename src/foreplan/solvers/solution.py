@@ -24,7 +24,7 @@ from foreplan.solvers.system import System, mixture, system_of
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.errors import InputError, Notice, ToleranceError
 from foreplan.support.options import check_whole
-from foreplan.support.shown import Shown
+from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def users_units(mdp: MDP, values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Shown):
+class Solution(Explained):
     """A policy and its values, which are costs if the model minimises.
 
     No value is further than `error_bound` from the true one. After `solve`, the policy also loses at
