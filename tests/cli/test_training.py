@@ -169,3 +169,18 @@ def test_continuous_observations(tmp_path, capsys):
     assert '"steps": 1000' in capsys.readouterr().out
     whole = fp.train("CartPole-v1", discount=0.9, steps=1_000, features=fp.TileCoding(4, 3))
     assert (fp.read_policy(policy).weights == whole.policy.weights).all()
+
+
+def test_vary_is_the_librarys_sweep(run):
+    line = f"{MAZE} --episodes 4 --vary planning-steps=0,5 --seeds 3 --records kept"
+    record = run(f"{line} -o curves.csv --json").json
+    swept = fp.sweep(
+        "DynaMaze", {"planning_steps": [0, 5]}, agent="dyna-q", discount=0.95, episodes=4, seeds=3
+    )
+    assert [int(row["length"]) for row in rows("curves.csv")] == swept.columns()["length"].tolist()
+    assert record["settings"][1]["steps"] == swept.intervals[5]["steps"]._asdict()
+    assert run(f"{line} --json").json == record
+    assert "90% intervals" in run(line).out
+    assert "its option step_size" in run(f"{line} --step-size 0.5").refusal
+    assert "single agents" in run(f"{line} --save a{{seed}}.npz").refusal
+    assert "NAME=VALUE" in run(f"{line} --vary kappa").refusal

@@ -120,7 +120,6 @@ def test_cut_games_are_told():
     ("player", "options", "message"),
     [
         (lambda state: 9, {}, "game 1, move 1: <lambda> chose 9, which is not legal"),
-        (lambda state: 0, {"workers": 2}, "cannot be sent to other processes"),
         (lambda game: fp.MCTS(game), {}, r"must take \(game, seed\)"),
         ("mtcs", {}, "not a player; the players are random, mcts"),
         ("mcts:1000", {}, "NAME=VALUE"),

@@ -19,6 +19,7 @@ from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.compiled import kernel
 from foreplan.support.errors import InputError
 from foreplan.support.intervals import Interval
+from foreplan.support.workers import Mapper
 
 FOLDS = 4
 _RUNS_AT_CAP = (12, 50, 250, 1500)  # the caps tried: so many runs at the cap carry all the weight
@@ -60,6 +61,7 @@ def model_free_estimates(
     discount: float,
     confidence: float = 0.9,
     seed: int = 0,
+    each: Mapper = map,
 ) -> tuple[Interval, Interval, Interval]:
     """The policy's value, the habit's value and the gain, from the log's episode starts.
 
@@ -84,9 +86,10 @@ def model_free_estimates(
     folds = np.random.default_rng(seed).permutation(batches[-1] + 1)[batches] % FOLDS
     row_folds = folds[np.maximum(np.searchsorted(runs.first, np.arange(len(log.pairs)), "right") - 1, 0)]
     samples = np.zeros((len(caps), len(Sample._fields), n_runs))
-    for fold in range(folds.max() + 1):
-        kept, judged = row_folds != fold, np.flatnonzero(folds == fold)
-        chances = _completed(model, choose(kept) if callable(choose) else choose, habit)
+    others = [row_folds != fold for fold in range(folds.max() + 1)]
+    for fold, fitted in enumerate(each(choose, others) if callable(choose) else [choose] * len(others)):
+        kept, judged = others[fold], np.flatnonzero(folds == fold)
+        chances = _completed(model, fitted, habit)
         target = _target(model, log, chances, habit, kept, discount)
         for sample, cap in zip(samples, caps, strict=True):
             _reweigh(log, target, model.mdp.first_pair, runs.first, runs.stop, judged, discount, cap, sample)

@@ -18,6 +18,7 @@ from foreplan.models.neighbours import Neighbours
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.intervals import Interval
 from foreplan.support.watch import Watch
+from foreplan.support.workers import Mapper
 
 FOLDS = 4
 _RUNS = 600  # in the whole log's model; half as many in a quarter's
@@ -115,6 +116,7 @@ def held_out(
     confidence: float,
     seed: int,
     watch: Watch,
+    fit_each: Mapper = map,
 ) -> Held:
     """`choose` makes the policy again from other rows, and is None if it was not chosen from this log."""
     steps, whole = model.transitions, model.neighbours
@@ -168,7 +170,7 @@ def held_out(
     value_margin, in_quarters = margin(ours, act)
     centres = [ours.mean]
     if choose is not None:
-        others = (choose(model.near(steps.take(folds != fold))) for fold in range(FOLDS))
+        others = fit_each(lambda fold: choose(model.near(steps.take(folds != fold))), range(FOLDS))
         crossed = np.mean(
             [replay.runs(*pair, _RUNS // 2).mean for pair in zip(quarters, others, strict=True)]
         )

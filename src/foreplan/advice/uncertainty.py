@@ -19,6 +19,7 @@ from foreplan.advice.prior import Shrinkage
 from foreplan.support.arrays import Floats
 from foreplan.support.intervals import Interval
 from foreplan.support.watch import Watch
+from foreplan.support.workers import Mapper
 
 _FOLDS = 4
 _FLAT = np.array([7.0, 0.0, 0.0, 7.0])  # the terms of a prior that says next to nothing
@@ -37,19 +38,22 @@ class CrossFit(NamedTuple):
     reliance: Floats  # for each pair, the root mean square over the folds of the policy's expected tries
 
 
-def cross_fit(evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: int) -> CrossFit:
+def cross_fit(
+    evidence: Evidence, choose: Callable[[Evidence], Forecast], seed: int, each: Mapper = map
+) -> CrossFit:
     """Doubly robust: each fold's forecast, corrected by how the held-out rows turned out."""
-    values, reliance = [], np.zeros(len(evidence.tries))
-    for kept, held in evidence.folds(_FOLDS, np.random.default_rng(seed)):
-        if not kept.tries.any():
-            continue
+
+    def judge(fold: tuple[Evidence, Evidence]) -> tuple[float, Floats]:
+        kept, held = fold
         found = choose(kept)
         # A pair with few rows may have none held out, so those that have some stand in for it.
         stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
         surprise = (held.targets(found.values).means - found.q) * stands_for
-        values.append(found.start_value + found.tries @ surprise)
-        reliance += (found.tries * np.maximum(stands_for, 1)) ** 2
-    return CrossFit(float(np.mean(values)), np.sqrt(reliance / len(values)))
+        return found.start_value + found.tries @ surprise, (found.tries * np.maximum(stands_for, 1)) ** 2
+
+    folds = (fold for fold in evidence.folds(_FOLDS, np.random.default_rng(seed)) if fold[0].tries.any())
+    values, squares = zip(*each(judge, folds), strict=True)
+    return CrossFit(float(np.mean(values)), np.sqrt(sum(squares) / len(values)))
 
 
 def _unshrunk(found: Forecast) -> CrossFit:

@@ -8,50 +8,72 @@ import numpy as np
 
 import foreplan as fp
 from foreplan.cli.records import policy_record, strict
-from foreplan.cli.runs import Run
 from foreplan.cli.text import aligned, paragraphs
+from foreplan.experiments.sweep_result import MEASURES, Sweep, shown
+from foreplan.experiments.training_run import Run
 from foreplan.reports import run_facts as facts
-from foreplan.support.arrays import Columns
 from foreplan.support.words import counted, printable
 
 _MOST_ROWS = 20
 
 
-def columns(runs: Sequence[Run]) -> Columns:
-    tables = [{"seed": np.full(len(run.history), run.seed)} | run.history.columns() for run in runs]
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-
-
-def _figures(run: Run) -> dict[str, float | None]:
-    return {
-        "steps": run.steps,
-        "episodes": len(run.history),
-        "recent_return": facts.recent_return(run.history),
-        "value": run.value,
-        "optimal_value": run.optimal_value,
-    }
-
-
-def record(runs: Sequence[Run]) -> str:
-    first = runs[0]
+def record(result: Sweep) -> str:
+    first = result.runs[0]
     rows = [
-        {"seed": run.seed, **_figures(run), "fell_back": run.fell_back, "stopped_early": run.stopped_early}
-        for run in runs
+        ({"setting": run.setting} if result.varied else {})
+        | {"seed": run.seed, **run.figures, "fell_back": run.fell_back, "stopped_early": run.stopped_early}
+        for run in result.runs
     ]
-    problem = {"agent": first.agent, "discount": first.discount, "minimise": first.minimise}
+    problem = {name: _if_shared(result, name) for name in ("agent", "discount", "minimise")}
     policy = policy_record(first.policy) if isinstance(first.policy, fp.Policy) else None
-    return json.dumps(problem | {"runs": strict(rows), "policy": policy}, allow_nan=False)
+    found = problem | {"runs": strict(rows), "policy": policy}
+    if result.varied:
+        settings = [
+            {"setting": runs[0].setting, "seeds": len(runs)}
+            | {name: interval._asdict() for name, interval in result.intervals[setting].items()}
+            for setting, runs in result.by_setting.items()
+        ]
+        found |= {"confidence": result.confidence, "settings": strict(settings)}
+    return json.dumps(found, allow_nan=False)
 
 
-def summary(name: str, runs: Sequence[Run]) -> str:
-    title, rows, notes = _overview(name, runs)
+def _if_shared(result: Sweep, name: str) -> object:
+    values = {getattr(run, name) for run in result.runs}
+    return values.pop() if len(values) == 1 else None
+
+
+def _comparison(name: str, result: Sweep) -> tuple[str, list[list[str]], list[str]]:
+    """As `_overview`, with a row for each setting."""
+    worth, total = ("cost", "cost") if result.runs[0].minimise else ("value", "return")
+    titles = dict(zip(MEASURES, ("steps", "episodes", f"recent {total}", f"policy's {worth}"), strict=True))
+    known = [one for one in MEASURES if any(one in found for found in result.intervals.values())]
+    rows = [[*result.varied, "seeds", *(titles[one] for one in known)]]
+    for setting, runs in result.by_setting.items():
+        found = result.intervals[setting]
+        cells = [shown(found[one]) if one in found else "" for one in known]
+        rows.append(
+            [*(printable(str(runs[0].setting[key])) for key in result.varied), str(len(runs)), *cells]
+        )
+    agent, discount = _if_shared(result, "agent"), _if_shared(result, "discount")
+    title = f"{agent or 'Agents'} on {name}" + ("" if discount is None else f", at discount {discount:.15g}")
+    note = f"Means across seeds, with {100 * result.confidence:g}% intervals where the seeds differ."
+    if all(len(runs) == 1 for runs in result.by_setting.values()):
+        note = "One seed cannot tell a difference from chance; --seeds 10 gives intervals."
+    return printable(title), rows, [note]
+
+
+def summary(name: str, result: Sweep) -> str:
+    title, rows, notes = _comparison(name, result) if result.varied else _overview(name, result.runs)
     return paragraphs([title], aligned(rows, ">" * len(rows[0])), notes)
 
 
-def report(name: str, runs: Sequence[Run], path: Path) -> None:
+def report(name: str, result: Sweep, path: Path) -> None:
     from foreplan.reports.pages import write_page
-    from foreplan.reports.pages_of_runs import training_page
+    from foreplan.reports.pages_of_runs import sweep_page, training_page
 
+    if result.varied:
+        return write_page(sweep_page(result, *_comparison(name, result)), path)
+    runs = result.runs
     title, rows, notes = _overview(name, runs)
     notes += ["Training was stopped early; this is what was learned until then."] * any(
         run.stopped_early for run in runs
@@ -62,7 +84,7 @@ def report(name: str, runs: Sequence[Run], path: Path) -> None:
 
 def _overview(name: str, runs: Sequence[Run]) -> tuple[str, list[list[str]], list[str]]:
     """The title, the table and the notes."""
-    first, figures = runs[0], [list(_figures(run).values()) for run in runs]
+    first, figures = runs[0], [list(run.figures.values()) for run in runs]
     worth, total = ("cost", "cost") if first.minimise else ("value", "return")
     titles = ["steps", "episodes", f"recent {total}", f"policy's {worth}", f"optimal {worth}"]
     rows = [[str(run.seed)] for run in runs[:_MOST_ROWS]] + [["median"]] * (len(runs) > 1)

@@ -11,7 +11,7 @@ from foreplan.cli import options
 from foreplan.cli.files import check_outputs, write, write_report
 from foreplan.cli.groups import given
 from foreplan.cli.options import ModelReading, Reading
-from foreplan.cli.simulators import file_of, load_simulator
+from foreplan.cli.simulators import file_of, load_simulator, send_along
 from foreplan.cli.text import aligned, paragraphs
 from foreplan.support.words import counted, printable
 
@@ -39,6 +39,7 @@ def match(
     confidence: options.Confidence = None,
     seed: options.Seed = None,
     workers: Annotated[int, Option(metavar="N", help="Play up to N games at once, in processes.")] = 1,
+    scheduler: options.Scheduler = None,
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="A setting of the game, as size=9.")
     ] = None,
@@ -60,9 +61,11 @@ def match(
     check_outputs({"--output": output, "--report": report}, inputs=[file_of(name)])
     option = [*(option or []), *(f"{key}={value}" for key, value in given(size=size, komi=komi).items())]
     game = load_simulator(name, Reading(), ModelReading(option=option or None))
+    if scheduler is not None:
+        send_along(name)
     settings = given(games=games, simulations=simulations, seconds=seconds, opening=opening, seed=seed)
     settings |= given(max_moves=max_moves, confidence=confidence, records=records, move_timeout=move_timeout)
-    result = fp.match(game, first, second, workers=workers, progress=True, **settings)
+    result = fp.match(game, first, second, workers=workers, executor=scheduler, progress=True, **settings)
     if result.games:
         write(result.columns, output)
         write_report(result, report, [name])

@@ -65,6 +65,14 @@ def file_of(name: str) -> str:
     return name.rpartition(":")[0] if ".py:" in name else name
 
 
+def send_along(name: str) -> None:
+    """Have the user's file, once loaded, travel with each job: distant workers cannot import it."""
+    import cloudpickle
+
+    if ".py:" in name:
+        cloudpickle.register_pickle_by_value(sys.modules[Path(file_of(name)).stem])
+
+
 def _is_environment(name: str) -> bool:
     import gymnasium
 

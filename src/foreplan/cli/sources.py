@@ -26,10 +26,10 @@ def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MD
     return source
 
 
-def load_source(name: str, reading: Reading, model_reading: ModelReading) -> Any:
+def load_source(name: str, reading: Reading, model_reading: ModelReading, *, files: bool = True) -> Any:
     """The file of that name, else the built-in world, else the Gymnasium id: an MDP or an environment."""
     table_options = given(**vars(reading), probability=model_reading.probability)
-    if is_table(name):
+    if files and is_table(name):
         refuse({"option": model_reading.option}, f"is for worlds and environments, and {name} is a table")
         for role in {"state", "next_state"} & table_options.keys():
             table_options[role] = _one(table_options[role])

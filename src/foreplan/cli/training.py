@@ -13,9 +13,9 @@ from foreplan.cli.files import check_outputs, write
 from foreplan.cli.groups import given, refuse
 from foreplan.cli.logs import is_saved_model, load_log
 from foreplan.cli.options import LogReading, ModelReading, Reading
-from foreplan.cli.runs import Recipe, for_seed
+from foreplan.cli.runs import NamedEnv, for_seed, grid_of, resuming, write_files
 from foreplan.cli.sources import is_table, load_source
-from foreplan.support.errors import InputError, Notice
+from foreplan.support.errors import InputError, Notice, WorkerError
 
 _ENV = "A built-in world (DynaMaze), a Gymnasium id (Taxi-v4) or a model's table."
 _AGENT = (
@@ -67,6 +67,15 @@ def train(
     seed: options.Seed = None,
     seeds: Annotated[int, Option(metavar="N", help="Train N agents, with seeds from --seed up.")] = 1,
     workers: Annotated[int, Option(metavar="N", help="Train up to N seeds at once, in processes.")] = 1,
+    scheduler: options.Scheduler = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=A,B", help="Compare values, as in planning_steps=0,5,50; repeat it for a grid."),
+    ] = None,
+    records: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep each run here as it ends; resume from here.")
+    ] = None,
+    confidence: options.Confidence = None,
     log: Annotated[
         list[str] | None, Option(metavar="TABLE", help="First learn from this log; repeat it for each.")
     ] = None,
@@ -89,9 +98,9 @@ def train(
     """
     from foreplan.adapters.spaces import is_measured
     from foreplan.cli import curves
+    from foreplan.experiments.sweep import carry_out, orders_for
+    from foreplan.experiments.training_run import Recipe, Run
     from foreplan.support.options import check_whole
-    from foreplan.support.watch import Watch
-    from foreplan.support.workers import spread
 
     for name, number in given(
         steps=steps, episodes=episodes, seed=seed, seeds=seeds, workers=workers
@@ -101,10 +110,16 @@ def train(
         raise InputError("say how long to train: --steps N, --episodes N or --time-limit SECONDS")
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit must be a positive number of seconds, not {time_limit}")
+    grid = grid_of(vary or [])
+    if grid or records is not None:
+        one_agent = {"resume": resume, "save": save, "policy": policy}
+        refuse(one_agent, "is for single agents, and --vary and --records keep only learning curves")
+    if not grid:
+        refuse({"confidence": confidence}, "is for the comparison that --vary makes")
     if resume is not None:
         fixed = {"agent": agent, "seed": None if "{seed}" in str(resume) else seed}
         refuse(fixed, f"cannot be changed: {resume} goes on as it was saved")
-    elif settings.discount is None:
+    elif settings.discount is None and "discount" not in grid:
         raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
     chosen = range(seed or 0, (seed or 0) + seeds)
     check_outputs({"--report": report}, inputs=[env, *(log or [])])
@@ -113,11 +128,12 @@ def train(
     # Only a table has columns, so beside an environment the options that name them are the log's.
     reading, of_log = (Reading(), reading) if log and not is_table(env) else (reading, Reading())
     source = load_source(env, reading, model_reading)
-    measured = settings.features is not None or is_measured(getattr(source, "observation_space", None))
+    featured = settings.features is not None or "features" in grid
+    measured = featured or is_measured(getattr(source, "observation_space", None))
     if not isinstance(source, fp.MDP):
         source.close()
         refuse({"start": model_reading.start}, f"is for a model; {env} chooses its own start")
-        source = env, reading, model_reading
+        source = NamedEnv(env, model_reading)
     logged = (
         load_log(
             log, of_log, LogReading(continuous=True if measured and not is_saved_model(log[0]) else None)
@@ -125,23 +141,33 @@ def train(
         if log
         else None
     )
-    length = steps, episodes, time_limit
-    recipe = Recipe(source, agent, given(**vars(settings)), logged, *length, resume, save, policy)
-    with Watch("training", progress=True) as watch:
+    shared = given(agent=agent, **vars(settings))
+    orders = [resuming(order, resume) for order in orders_for(grid, chosen, shared)]
+    wanted = save is not None, not grid and records is None, str(policy) if policy else None
+    recipe = Recipe(source, shared, logged, steps, episodes, time_limit, *wanted)
 
-        def show(done: int) -> None:
-            watch.note = f"{done:,}{f' of {steps * seeds:,}' if steps else ''} steps"
-            watch.tick()
+    def arrived(at: int, run: Run) -> None:
+        write_files(run, save=for_seed(save, orders[at].seed), policy=for_seed(policy, orders[at].seed))
 
-        runs, interrupted = spread(recipe, chosen, workers=workers, show=show)
+    where = given(workers=workers, executor=scheduler, records=records, confidence=confidence)
+    try:
+        result = carry_out(recipe, orders, progress=True, arrived=arrived, **where)
+    except WorkerError as error:
+        if output is None or records is not None or not error.finished.runs:
+            raise
+        # Beside the output, so that an older and whole one is not replaced by a part.
+        stem, dot, suffixes = output.name.partition(".")
+        write(error.finished.columns, part := output.with_name(f"{stem}-partial{dot}{suffixes}"))
+        raise WorkerError(f"{error} (the finished runs are in {part})") from None
+    runs, interrupted = result.runs, result.interrupted
     if runs:
-        write(lambda: curves.columns(runs), output)
+        write(result.columns, output)
         if report is not None:
-            curves.report(env, runs, report)
+            curves.report(env, result, report)
         if interrupted or (any(run.stopped_early for run in runs) and given(steps=steps, episodes=episodes)):
             cause = "Ctrl-C" if interrupted else "The time limit"
             warnings.warn(f"{cause} stopped the training; what was learned is kept.", Notice, stacklevel=1)
-        print(curves.record(runs) if as_json else curves.summary(env, runs), flush=True)
+        print(curves.record(result) if as_json else curves.summary(env, result), flush=True)
     if interrupted:
         raise Exit(130)
 

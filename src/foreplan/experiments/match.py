@@ -1,7 +1,6 @@
 """Play two players against each other."""
 
 import os
-import pickle
 import warnings
 from functools import partial
 from numbers import Real
@@ -18,10 +17,11 @@ from foreplan.support.errors import InputError, Notice
 from foreplan.support.options import check_whole
 from foreplan.support.resuming import resume
 from foreplan.support.watch import Watch
-from foreplan.support.workers import spread
+from foreplan.support.workers import check_workers, spread
 from foreplan.worlds.go.game import Go
 
 _RUNS_A_WORKER = 16  # enough for the workers to finish at about the same time
+_RUNS_ON_AN_EXECUTOR = 1_000  # whose size is unknown
 
 
 def match(
@@ -37,6 +37,7 @@ def match(
     confidence: float = 0.9,
     seed: int = 0,
     workers: int = 1,
+    executor: Any = None,
     records: str | os.PathLike[str] | None = None,
     move_timeout: float | None = None,
     progress: bool | None = None,
@@ -51,15 +52,16 @@ def match(
     `simulations` and `seconds` are the budget for a move, of searchers that have none of their own. With
     `opening`, each pair of games begins with that many random moves. One seed gives one result for any number
     of workers, unless there is a time budget or threads. Ctrl-C returns the finished games. An illegal move
-    is an `InputError`.
+    is an `InputError`. `executor` is an Executor, a Dask client or a scheduler's address.
 
     Go has players of its own, such as "default", and "gtp:COMMAND" is any GTP program, which has
     `move_timeout` seconds for a reply. A game in which it breaks down goes to `failures`, unscored.
     The folder `records` keeps each game as it ends; the same match then plays only those that are missing.
     """
-    for name, number, least in (("games", games, 1), ("opening", opening, 0), ("workers", workers, 1)):
+    for name, number, least in (("games", games, 1), ("opening", opening, 0)):
         check_whole(name, number, least)
     check_whole("the seed", seed, 0)
+    check_workers(workers, executor)
     if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise InputError(f"the confidence must be above 0 and below 1, such as 0.9, not {confidence!r}")
     if opening and games % 2:
@@ -85,9 +87,9 @@ def match(
     names = name_of(first), name_of(second)
     referee = Referee(game, players, names, int(seed), opening, max_moves)
     size = games
-    if workers > 1:
-        _check_portable(referee, first, second)
-        size = -(-games // (workers * _RUNS_A_WORKER))
+    if workers > 1 or executor is not None:
+        _check_portable(first, second)
+        size = -(-games // (workers * _RUNS_A_WORKER if executor is None else _RUNS_ON_AN_EXECUTOR))
     runs = [range(games)[at : at + size] for at in range(0, games, size)]
     with Watch("playing", progress=progress) as watch:
 
@@ -96,7 +98,7 @@ def match(
             watch.tick()
 
         if records is None:
-            by_run, interrupted = spread(referee, runs, workers=workers, show=show)
+            by_run, interrupted = spread(referee, runs, workers=workers, executor=executor, show=show)
             played: list[Any] = [one for run in by_run for one in run]
         else:
             played, interrupted = resume(
@@ -104,6 +106,7 @@ def match(
                 {f"game-{number + 1:04}": number for number in range(games)},
                 store_of(records, referee, first, second, budget),
                 workers=workers,
+                executor=executor,
                 show=show,
                 is_finished=lambda one: isinstance(one, PlayedGame),
                 beside=partial(files_of, referee),
@@ -116,20 +119,13 @@ def match(
     return result
 
 
-def _check_portable(referee: Referee, *players: Any) -> None:
+def _check_portable(*players: Any) -> None:
     for player in players:
         if isinstance(player, Searcher):
             raise InputError(
                 "a searcher that is already made plays in one process; give workers=1, or have one made "
                 f"for each game with functools.partial({type(player).__name__}, ...)"
             )
-    try:
-        pickle.dumps(referee)
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"the game and the players cannot be sent to other processes ({error}); "
-            "define them at the top of a module, or use one worker"
-        ) from None
 
 
 def _caveats(result: MatchResult, game: Any, max_moves: int, deterministic: bool) -> list[str]:

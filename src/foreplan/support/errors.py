@@ -1,5 +1,7 @@
 """What foreplan raises, and how it tells users what it assumed."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """The input is wrong or ambiguous. The message names the place and the way out."""
@@ -23,3 +25,9 @@ class TimeLimitError(TimeoutError):
 
 class DivergenceError(InputError):
     """Learned weights grew without bound. The message names the likely cause."""
+
+
+class WorkerError(OSError):
+    """A worker died, or there is none. `finished` holds what had been done by then."""
+
+    finished: Any = None

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from foreplan.support.errors import InputError
+from foreplan.support.errors import InputError, WorkerError
 from foreplan.support.output import atomic_write
 from foreplan.support.workers import Pulse, spread
 
@@ -93,16 +93,18 @@ def resume(
     store: Store[Any],
     *,
     workers: int,
+    executor: Any = None,
     show: Callable[[int], None],
     is_finished: Callable[[Result], bool],
     beside: Callable[[Any], Mapping[str, bytes]] = lambda result: {},
+    work_of: Callable[[Result], int] = lambda result: 1,
 ) -> tuple[list[Result], bool]:
-    """As `spread`, but an item whose key is in the store is not run again, and counts as one unit of work.
+    """As `spread`, but an item whose key is in the store is not run again, and counts as `work_of` it.
 
     Only this process writes, so workers need not see the folder. An unfinished result is returned, not kept.
     """
     results = {key: kept for key in items if (kept := store.get(key)) is not None}
-    missing, before = [key for key in items if key not in results], len(results)
+    missing, before = [key for key in items if key not in results], sum(map(work_of, results.values()))
 
     def keep(at: int, result: Result) -> None:
         results[missing[at]] = result
@@ -110,9 +112,14 @@ def resume(
             store.put(missing[at], result, beside(result))
 
     waiting = [items[key] for key in missing]
-    _, interrupted = spread(
-        job, waiting, workers=workers, show=lambda done: show(before + done), arrived=keep
-    )
+    try:
+        _, interrupted = spread(
+            job, waiting, workers=workers, executor=executor, show=lambda n: show(before + n), arrived=keep
+        )
+    except WorkerError as error:
+        again = WorkerError(f"{error} (what is finished is in {store.folder}; run the same again to go on)")
+        again.finished = [results[key] for key in items if key in results]
+        raise again from None
     return [results[key] for key in items if key in results], interrupted
 
 

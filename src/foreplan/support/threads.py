@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 from foreplan.support.compiled import THREADS
+from foreplan.support.parcels import THREAD_SHARE
 
 Result = TypeVar("Result")
 
@@ -30,7 +31,7 @@ def in_parts(function: Callable[..., Result], size: int, work: int, *arguments: 
     """`function(*arguments, first, last)` over parts of `range(size)`, which take `work` steps in all."""
     if work < 2 * _LEAST_WORK:
         return [function(*arguments, 0, size)]
-    workers = min(_WORKERS, work // _LEAST_WORK)
+    workers = min(_WORKERS, THREAD_SHARE.get() or _WORKERS, work // _LEAST_WORK)
     count = workers * (1 + work // (workers * _MOST_WORK))
     parts = list(pairwise(size * part // count for part in range(count + 1)))
     results = []

@@ -58,6 +58,10 @@ class Watch:
         self._status.update(Text(line))
         return 0.2
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        """The copy in a worker is silent, and has no limit."""
+        return type(self), (self.job,)
+
     def __enter__(self) -> Self:
         return self
 

@@ -1,115 +1,187 @@
-"""Run independent jobs, in this process or in several, so that Ctrl-C lets each finish tidily."""
+"""Run independent jobs: in this process, in several, or on any executor. Ctrl-C stops them tidily."""
 
-import multiprocessing
-import os
-import signal
-import threading
+import pickle
+import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
 from functools import partial
+from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any, TypeVar
+
+from foreplan.support.errors import InputError, WorkerError
+from foreplan.support.options import check_whole
+from foreplan.support.parcels import Pulse, pack
+from foreplan.support.pools import STOP, LocalPool, Pool, beat, on_ctrl_c, polite
+
+__all__ = ["Mapper", "Pulse", "check_workers", "mapper", "spread"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Pulse = Callable[[int], bool]  # a job says how much it has done so far, and hears whether to go on
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # like `map`
 
-_STOP = -1  # the last cell of the board; the others hold what each job has done
-_board: Any = None  # in a worker
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+def check_workers(workers: int, executor: Any) -> None:
+    check_whole("workers", workers)
+    if executor is None:
+        return
+    if not (isinstance(executor, Executor | str) or _is_client(executor)):
+        raise InputError(
+            "executor= takes a concurrent.futures.Executor, a Dask client or a scheduler's address, "
+            f"not {type(executor).__name__}"
+        )
+    if workers > 1:
+        raise InputError(
+            "workers (--workers) starts local processes, and an executor (--scheduler) has its own; give one"
+        )
+
+
+def _is_client(executor: Any) -> bool:
+    return "distributed" in sys.modules and isinstance(executor, sys.modules["distributed"].Client)
 
 
 def spread(
     job: Callable[[Item, Pulse], Result],
     items: Sequence[Item],
     *,
-    workers: int,
-    show: Callable[[int], None],
+    workers: int = 1,
+    executor: Any = None,
+    show: Callable[[int], None] = lambda done: None,
     arrived: Callable[[int, Result], None] = lambda at, result: None,
 ) -> tuple[list[Result], bool]:
     """The results in the order of the items, and whether Ctrl-C was pressed. `show` gets the work done.
 
-    After Ctrl-C the pulse is false, and items not yet begun are left out; a second Ctrl-C raises as usual.
-    With several workers, the job, the items and the results must pickle. Warnings are passed on.
-    `arrived` is called in this process with each item's place and its result, as soon as that is known.
+    After Ctrl-C the pulse is false, and items not yet begun are left out, as are those under way on an
+    executor; a second Ctrl-C raises as usual. Warnings are passed on. `arrived` is called in this process
+    with each item's place and its result, as soon as that is known. A `WorkerError` holds those that came.
     """
-    workers = min(workers, len(items))
-    if workers <= 1:
-        board = [0] * (len(items) + 1)
-        results = []
-        with _on_ctrl_c(_polite(board)):
-            for at, item in enumerate(items):
-                if not board[_STOP]:
-                    results.append(job(item, partial(_pulse, board, at, show)))
-                    arrived(at, results[-1])
-        return results, bool(board[_STOP])
+    check_workers(workers, executor)
+    if not items or (executor is None and min(workers, len(items)) == 1):
+        return _one_by_one(job, items, show, arrived)
+    results: dict[int, Result] = {}
 
-    context = multiprocessing.get_context("spawn")  # a fork would copy the locks of DuckDB's threads
-    shared: Any = context.RawArray("q", len(items) + 1)
-    with _on_ctrl_c(_polite(shared)), ProcessPoolExecutor(workers, context, _begin, (shared,)) as pool:
+    def keep(at: int, result: Result) -> None:
+        results[at] = result
+        arrived(at, result)
+
+    parcels = pack(partial(_counting, job)), list(map(pack, items))
+    with closing(_pool(min(workers, len(items)), executor, len(items))) as pool:
         try:
-            with _on_ctrl_c(signal.SIG_IGN):  # inherited, so that a worker still importing survives
-                futures = {pool.submit(_in_worker, job, at, item): at for at, item in enumerate(items)}
-            waiting = set(futures)
-            while waiting:
-                done, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
-                for future in sorted(done, key=lambda future: future.exception() is not None):
-                    if (outcome := future.result()) is not None:
-                        arrived(futures[future], outcome[0])
-                show(sum(shared[:_STOP]))
-            stopped = bool(shared[_STOP])
-        finally:
-            shared[_STOP] = 1
-    finished = [outcome for future in futures if (outcome := future.result()) is not None]
-    for _, told in finished:
-        for warning in told:
-            warnings.warn(warning, stacklevel=2)
-    return [result for result, _ in finished], stopped
+            interrupted = _gather(pool, *parcels, show, keep)
+        except (WorkerError, *pool.failures) as failure:
+            cause = str(failure) if isinstance(failure, WorkerError) else pool.cause
+            error = WorkerError(f"after {len(results):,} of {len(items):,} jobs, {cause}")
+            error.finished = [results[at] for at in sorted(results)]
+            raise error from None
+    return [results[at] for at in sorted(results)], interrupted
 
 
-def _pulse(board: Any, at: int, show: Callable[[int], None] | None, done: int) -> bool:
-    board[at] = done
-    if show is not None:
-        show(sum(board[:_STOP]))
-    return not board[_STOP]
+def mapper(workers: int, executor: Any, tick: Callable[[], None]) -> Mapper:
+    """A `map` for parts that are all needed, such as the folds of a log. Ctrl-C raises."""
+    check_workers(workers, executor)
+
+    def each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        results, interrupted = spread(
+            partial(_unheeding, function), [*items], workers=workers, executor=executor, show=lambda _: tick()
+        )
+        if interrupted:
+            raise KeyboardInterrupt
+        return results
+
+    return map if workers == 1 and executor is None else each
 
 
-def _polite(board: Any) -> Callable[..., None]:
-    def ask_to_stop(*_: object) -> None:
-        board[_STOP] = 1
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    return ask_to_stop
+def _unheeding(function: Callable[[Item], Result], item: Item, pulse: Pulse) -> Result:
+    return function(item)
 
 
-@contextmanager
-def _on_ctrl_c(handler: Any) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # which alone hears signals
-        yield
-        return
-    before = signal.signal(signal.SIGINT, handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
+def _counting(job: Callable[[Item, Pulse], Result], item: Item, pulse: Pulse) -> tuple[Result, int]:
+    """The work done goes home with the result, as a distant pulse is not heard."""
+    last = 0
+
+    def heard(done: int) -> bool:
+        nonlocal last
+        last = done
+        return pulse(done)
+
+    return job(item, heard), last
 
 
-def _begin(board: Any) -> None:
-    global _board
-    _board = board
-    signal.signal(signal.SIGINT, _polite(board))
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _pool(workers: int, executor: Any, jobs: int) -> Pool:
+    if executor is None:
+        return LocalPool(workers, jobs)
+    if isinstance(executor, Executor):
+        return Pool(executor)
+    from foreplan.support.cluster import DaskPool
+
+    return DaskPool(executor)
 
 
-def _end_with_parent() -> None:
-    """A pool's workers would otherwise outlive a parent that was killed."""
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
+def _one_by_one(
+    job: Callable[[Item, Pulse], Result],
+    items: Sequence[Item],
+    show: Callable[[int], None],
+    arrived: Callable[[int, Result], None],
+) -> tuple[list[Result], bool]:
+    board, before, results = [0, 0], 0, []
+
+    def pulse(done: int) -> bool:
+        show(before + done)
+        return beat(board, 0, done)
+
+    with on_ctrl_c(polite(board)):
+        for at, item in enumerate(items):
+            if board[STOP]:
+                break
+            results.append(job(item, pulse))
+            arrived(at, results[-1])
+            before, board[0] = before + board[0], 0
+    return results, bool(board[STOP])
 
 
-def _in_worker(job: Callable[[Any, Pulse], Any], at: int, item: Any) -> tuple[Any, list[Any]] | None:
-    if _board[_STOP]:
-        return None
-    with warnings.catch_warnings(record=True) as told:
-        return job(item, partial(_pulse, _board, at, None)), [warning.message for warning in told]
+def _gather(
+    pool: Pool, job: bytes, items: list[bytes], show: Callable[[int], None], keep: Callable[[int, Any], None]
+) -> bool:
+    """Whether Ctrl-C was pressed. Results that have come are kept before any failure is raised."""
+    asked, ended = [0], SimpleQueue[Future[Any]]()
+    failure: BaseException | None = None
+    with on_ctrl_c(polite(asked)):
+        try:
+            pool.start(job, items)
+        except pool.failures as error:
+            failure = error
+        waiting, work, looked = {future: at for at, future in enumerate(pool.futures)}, 0, 0.0
+        for future in waiting:
+            future.add_done_callback(ended.put)
+        while waiting:
+            if ended.empty() and (failure or (asked[STOP] and not pool.hands_in)):
+                break
+            if asked[STOP] and pool.hands_in:
+                pool.stop()
+            if ended.empty() and monotonic() > looked + _SECONDS_BETWEEN_LOOKS:
+                pool.check()
+                show(work + sum(map(pool.done, waiting.values())))
+                looked = monotonic()
+            try:
+                future = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            except Empty:
+                continue
+            at = waiting.pop(future)
+            if future.cancelled() or future.exception() is not None:
+                if not (asked[STOP] and not pool.hands_in):  # Ctrl-C may have reached the user's workers too
+                    failure = failure or (
+                        WorkerError(pool.cause) if future.cancelled() else future.exception()
+                    )
+            elif (parcel := future.result()) is not None:
+                (result, done), told = pickle.loads(parcel)
+                work += done
+                keep(at, result)
+                for warning in told:
+                    warnings.warn(warning, stacklevel=3)
+    if failure is not None:
+        raise failure
+    return bool(asked[STOP])
