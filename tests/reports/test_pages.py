@@ -93,6 +93,13 @@ def test_advice_says_what_to_change_with_labels_as_typed(page, advice):
     assert "script" not in read.tags and all(link.startswith("data:") for link in read.links)
 
 
+def test_many_changes_are_summed_and_the_rest_is_named(page):
+    found = fp.plan(one_step_log(3, states=range(30)), discount=0.9)
+    text, total = page(found).text, found.columns()["gain"].sum()
+    assert float(re.search(r"old <b>new 30 ([\d.]+)", text)[1]) == pytest.approx(total, abs=0.01)
+    assert "5 smaller changes. --output" in text
+
+
 def test_no_gain_is_never_sold_as_one(page):
     read = page(fp.plan(one_step_log(0), discount=0.9, method="counted"))
     assert "does not show that the advice is better" in read.text and "unproven" in read.text
@@ -118,7 +125,8 @@ def test_thin_data_is_counted(page):
     log = {"state": ["a"] * 33, "action": ["x"] * 30 + ["y"] * 3, "reward": [1] * 33}
     model = fp.learn(log | {"next_state": ["end"] * 33, "done": [True] * 33})
     text = page(fp.evaluate(model, "uniform", discount=0.9)).text
-    assert "1, in 1 state, was tried fewer than 20 times" in text and "times tried a y 3" in text
+    assert "In 1 state, some action was tried fewer than 20 times" in text and "1 of the log's 2" in text
+    assert "times tried a y 3" in text
 
 
 def test_measurements_and_a_refused_estimate(page):

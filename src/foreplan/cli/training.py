@@ -163,7 +163,7 @@ def train(
     if runs:
         write(result.columns, output)
         if report is not None:
-            curves.report(env, result, report)
+            curves.report(Path(env).name, result, report)
         if interrupted or (any(run.stopped_early for run in runs) and given(steps=steps, episodes=episodes)):
             cause = "Ctrl-C" if interrupted else "The time limit"
             warnings.warn(f"{cause} stopped the training; what was learned is kept.", Notice, stacklevel=1)

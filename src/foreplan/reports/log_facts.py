@@ -30,6 +30,7 @@ class Changes:
     rows: Sequence[Sequence[str]] = ()  # the header first
     sides: str = ""
     caveat: str = ""
+    switches: Sequence[Sequence[str]] = ()  # all changes, summed by the habit and what replaces it
 
     @property
     def left(self) -> int:
@@ -70,6 +71,9 @@ def changes(advice: "Advice", most: int) -> Changes:
     if not changed:
         return Changes("The advice is to keep the habit in every state.")
     form = number_form([advice.value, advice.logged_value, advice.gain])
+    if not float(f"{gains[changed[0]]:{form}}".replace(",", "")):  # each of many states adds little
+        form = "z.2g"
+    switches = _switches(table, gains, form)
     gain = "saving" if advice.model.mdp.minimise else "gain"
     rows = [["state", "habit", "advice", "times tried", "sure", gain]]
     for row in changed[:most]:
@@ -86,9 +90,26 @@ def changes(advice: "Advice", most: int) -> Changes:
         )
     title = f"The advice departs from the habit in {len(changed):,} of {counted(len(likeliest), 'state')}:"
     if advice.check.passed:
-        return Changes(title, len(changed), rows, "<<<>>>")
+        return Changes(
+            title, len(changed), rows, "<<<>>>", "", [["habit", "advice", "states", gain], *switches]
+        )
     why = f"How sure each change is, and its {gain}, are left out: they would rest on the failed model."
     return Changes(title, len(changed), [row[:4] for row in rows], "<<<>", why)
+
+
+def _switches(table: Columns, gains: dict[int, float], form: str) -> list[list[str]]:
+    found: dict[tuple[Any, Any], list[float]] = {}
+    for row, gain in gains.items():
+        found.setdefault((table["habit"][row], table["action"][row]), []).append(gain)
+    return [
+        [
+            label_text(habit),
+            label_text(action) + " (in another share)" * bool(action == habit),
+            f"{len(each):,}",
+            f"{sum(each):{form}}",
+        ]
+        for (habit, action), each in sorted(found.items(), key=lambda switch: -sum(switch[1]))
+    ]
 
 
 def _choice(action: Any, share: float, *, as_before: bool = False) -> str:

@@ -89,7 +89,7 @@ def _drawn(part: Part) -> Part | Drawing:
     from foreplan.reports.pictures import as_svg, plot
 
     try:
-        svg = as_svg(plot(part.subject, part.kind)).encode()
+        svg = as_svg(plot(part.subject, part.kind, **part.options)).encode()
     except InputError as error:
         return Aside(f"A figure is left out: {error}.")
     if len(svg) > _LARGEST_DRAWING:

@@ -19,7 +19,6 @@ from foreplan.support.words import counted
 _CHANGES = 25
 _FEW = 5
 _THIN = 20  # tries of an action in a state
-_COVERAGE = "How much the log holds, state by state."
 _KEEP = " --output FILE.npz keeps the rule, and foreplan apply then gives the action for new cases."
 _HABIT = "The habit is what was done in the log. A state is a situation in which a choice is made."
 
@@ -40,9 +39,7 @@ def estimate_page(result: Estimate) -> Page:
             headline = f"The log supports changing what is done in {counted(changes.count, 'state')}."
             if check.passed:
                 state, habit, action = changes.rows[1][:3]
-                first = [
-                    f'The change that matters most is in the state "{state}": {action}, in place of {habit}.'
-                ]
+                first = [f'The largest change is in the state "{state}". Habit: {habit}. Advice: {action}.']
         title = "What to change" if tone == "good" and check.passed else "Changes to consider"
         sections[title] = _changes(result, changes) if changes.count else []
     if tone == "good" and not check.passed:
@@ -50,8 +47,6 @@ def estimate_page(result: Estimate) -> Page:
         headline, tone = f"The log shows {name} ahead of the habit, {period}.", "doubtful"
     sections["What to expect"] = _expectation(result, name, minimise=model.mdp.minimise)
     sections["Where the data is thin"] = _thin(result)
-    if model.mdp.n_states > _CHANGES:  # more than a table shows
-        sections["Where the data is thin"].append(Picture(result, "coverage", _COVERAGE))
     assumed = [
         *model.assumptions,
         *result.notes,
@@ -117,8 +112,16 @@ def _headline(gain: Interval | None, name: str) -> tuple[str, Tone]:
 
 
 def _changes(advice: Advice, changes: log_facts.Changes) -> list[Part]:
+    overview: list[Part] = []
+    if changes.left and changes.switches:
+        overview = [
+            Table(changes.switches[: 2 * _FEW + 1], "<<>>"),
+            *_left_out(len(changes.switches[2 * _FEW + 1 :]), "more kind", " of change"),
+            "State by state, these matter most:",
+        ]
     parts: list[Part] = [
         changes.title,
+        *overview,
         Table(changes.rows, changes.sides),
         *_left_out(changes.left, "smaller change"),
     ]
@@ -137,8 +140,10 @@ def _changes(advice: Advice, changes: log_facts.Changes) -> list[Part]:
     return [*parts, Aside(f"{key}{gain} comes from it, before allowing for luck in the choice.")]
 
 
-def _left_out(count: int, noun: str) -> list[Part]:
-    return [f"Left out here: {counted(count, noun)}. --output FILE writes them all."] if count > 0 else []
+def _left_out(count: int, noun: str, rest: str = "") -> list[Part]:
+    return (
+        [f"Left out here: {counted(count, noun)}{rest}. --output FILE writes them all."] if count > 0 else []
+    )
 
 
 def _expectation(result: Estimate | MeasuredEstimate, name: str, *, minimise: bool) -> list[Part]:
@@ -172,10 +177,9 @@ def _thin(result: Estimate) -> list[Part]:
     if len(thin):
         states = counted(len(np.unique(mdp.pair_states[thin])), "state")
         opening = (
-            f"Of the {counted(mdp.n_pairs, 'pair')} of a state and an action in the log, "
-            f"{len(thin):,}, in {states}, "
+            f"In {states}, some action was tried fewer than {_THIN} times. That holds for {len(thin):,} of "
+            f"the log's {counted(mdp.n_pairs, 'pair')} of a state and an action."
         )
-        opening += f"{'was' if len(thin) == 1 else 'were'} tried fewer than {_THIN} times."
     else:
         opening = f"Every action that the log shows in a state was tried there at least {_THIN} times."
     parts: list[Part] = [f"{opening} The log says nothing of an action in a state where it was never tried."]

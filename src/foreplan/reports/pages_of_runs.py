@@ -29,17 +29,17 @@ def training_page(
     headline, verdict, curve = "No episode ended, so there is no learning curve.", [], []
     if recent:
         headline = f"The recent {total} is {run_facts.figure(float(np.median(recent)))} an episode."
-        spread = f"from {run_facts.figure(min(recent))} to {run_facts.figure(max(recent))}"
+        spread = f"lowest {run_facts.figure(min(recent))}, highest {run_facts.figure(max(recent))}"
         verdict = [
-            f"That is the median of {len(recent):,} runs, which range {spread}."
+            f"That is the median of {len(recent):,} runs ({spread})."
             if len(recent) > 1
             else "That is one run; another seed may do better or worse."
         ]
-        curve = [
-            Picture(
-                [history for history in histories if len(history)], None, "Each episode, as learning went on."
-            )
-        ]
+        played = [history for history in histories if len(history)]
+        curve = [Picture(played, None, f"The {total} of an episode, as learning went on.")]
+        if not np.ptp(np.concatenate([history.returns for history in played])):  # as in a maze
+            caption = f"Every episode had the same {total}, so this shows their lengths."
+            curve = [Picture(played, None, caption, {"y": "length"})]
     sections: dict[str, Sequence[Part]] = {
         "Learning curve": curve,
         "Run by run": [Table(rows, ">" * len(rows[0])), *map(Aside, notes)],
