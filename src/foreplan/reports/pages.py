@@ -50,7 +50,7 @@ def _page(result: Any) -> Page:
     if isinstance(result, MatchResult):
         return match_page(result)
     runs = result if isinstance(result, list | tuple) else [result]
-    histories = [getattr(run, "history", run) for run in runs]
+    histories: list[Any] = [getattr(run, "history", run) for run in runs]
     if histories and all(isinstance(history, History) for history in histories):
         return histories_page(histories)
     raise InputError(
