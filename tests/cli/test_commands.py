@@ -27,7 +27,8 @@ def test_help_loads_no_heavy_library():
 
 
 def test_every_public_name_loads():
-    assert all(getattr(fp, name).__name__.endswith(name) for name in fp.__all__)
+    assert all(getattr(fp, name).__name__.endswith(name) for name in fp.__all__ if name != "RESIGN")
+    assert fp.RESIGN.name == "RESIGN"
     assert not hasattr(fp, "solver")
 
 

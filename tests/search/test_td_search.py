@@ -122,7 +122,18 @@ def test_dyna_2_beats_both_of_its_parts():
     assert together < 0.6 * cost(lambda state: search.search(state, simulations=20).action)
 
 
-@pytest.mark.parametrize("features", [lambda s, a: [1, 0, 1], lambda s, a: [np.nan], lambda s, a: 3, "tiles"])
+@pytest.mark.parametrize("features", [lambda s, a: [1, 0, 1], lambda s, a: [np.nan], lambda s, a: 3, "waves"])
 def test_bad_features_are_refused(features):
     with pytest.raises(fp.InputError, match="features must"):
         fp.TDSearch(Sampled(), features=features).search(simulations=1)
+
+
+@pytest.mark.parametrize("kind", [fp.MCTS, fp.TDSearch])
+def test_a_far_prize_and_a_cliff_edge(kind):
+    for mdp, states in (
+        (fp.worlds.RiverSwim().mdp, [0, 2]),
+        (fp.MDP.from_gymnasium("CliffWalking-v1"), [24, 30]),
+    ):
+        for state in states:
+            truth = exact_q(mdp, state, discount=0.95)
+            assert kind(mdp, discount=0.95).search(state).action == max(truth, key=truth.get)

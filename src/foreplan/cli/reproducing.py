@@ -31,8 +31,11 @@ def reproduce(
     import json
 
     from foreplan.experiments.textbook import QUICK, WHEN_NAMED
-    from foreplan.reports.reproductions import save_figure
+    from foreplan.reports.pictures import need_matplotlib
     from foreplan.support.output import write_table
+
+    need_matplotlib()
+    from foreplan.reports.reproductions import save_figure
 
     known = [*QUICK, *WHEN_NAMED]
     chosen = list(QUICK) if name is None else [each for each in known if plain_name(each) == plain_name(name)]

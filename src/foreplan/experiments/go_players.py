@@ -17,7 +17,7 @@ from foreplan.worlds.go.game import Go
 
 # The searcher, whether the game gives it a prior, and its options. All use the pattern playouts.
 GO_PLAYERS: dict[str, tuple[Any, bool, dict[str, Any]]] = {
-    "default": (MCTS, True, {"rave": True}),
+    "default": (MCTS, True, {"rave": True, "exploration": 0.25}),
     "uct": (MCTS, False, {}),
     "td-search": (TDSearch, False, {}),
     "dyna-2": (Dyna2, False, {}),

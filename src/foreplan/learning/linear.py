@@ -10,6 +10,9 @@ from foreplan.learning.traces import Traces, end_traces, spread_error, visit
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined, inlined_kernel, with_methods
 
+# As a step size: it falls, but a gain is taken whole. Alone and without chance, what was got can be got
+# again.
+EAGER = -1.0
 # A shared feature is visited far more often than a cell of a table, so its step size falls later.
 _SHARED_BOOST, _SHARED_STEP = 3.0, 0.3
 # A step whose update needs the same player's next action. There is none if `count` is -1.
@@ -148,8 +151,8 @@ def _settle(linear: Linear, player: int, ahead: float) -> None:
     scale = 1 / (length * (2 * linear.bound if linear.bound > 0 else 1.0)) if length > 0 else 0.0
     for at in range(count):
         size = linear.step_size
-        if size == 0 and amounts[at] != 0:
-            size = visit(linear.visits, rows[at], column, 0.0)
+        if size <= 0 and amounts[at] != 0:
+            size = visit(linear.visits, rows[at], column, 1.0 * (size == EAGER and error > 0))
             size = min(_SHARED_BOOST * size, _SHARED_STEP) if linear.shared else size
             size *= 1.0 if amounts[at] == 1 else max(1 - traces.fading, 0.02)  # its traces add up
         linear.step_sizes[at] = size * scale

@@ -18,6 +18,7 @@ BACK_UP, PLAY_OUT, LOCATE, EXPAND = -1, -2, -3, -4
 
 _PRIOR_WEIGHT = 2.0  # of PUCT's margin, against that of UCT
 _SEEDS = 2**31
+_ROAMING = 16  # one simulation in so many
 _TURN = 32  # one visit in so many goes to the edges in turn
 
 
@@ -59,7 +60,12 @@ def _by_policy(tree: Tree, node: Any, depth: int) -> int:
         # A rare large reward lies outside any range seen so far. Visits that grow as a square root find it.
         rarest = _highest(tree, first, count, 0.0, 1.0)
         share = (4.0 if depth == 0 else 0.25) * min(1.0, 4 / count)
-        if rules.fixed or edge_at(tree, rarest)["visits"] ** 2 < share * node["weight"]:
+        # Some simulations take the rarest edge all the way, and so get to where no single detour leads.
+        roams = (
+            rules.transposes
+            and np.int64(node_at(tree, tree.head[0]["root"])["weight"] + (depth == 0)) % _ROAMING == 0
+        )
+        if rules.fixed or roams or edge_at(tree, rarest)["visits"] ** 2 < share * node["weight"]:
             return rarest
         # On a graph, other paths change what an edge leads to. Without a turn, its old value would stand.
         turn = np.int64(node["weight"])

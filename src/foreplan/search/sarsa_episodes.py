@@ -17,6 +17,8 @@ from foreplan.support.pinning import with_pinned
 from foreplan.support.random import Rng, below, uniform
 
 FALLING = -1.0  # as the exploration
+_RAREST = -2.0
+_ROAMING = 1 / 16  # the share of episodes that take the rarest action all the way
 EXPLORATION = 0.1  # where there are values to go by from the start
 
 
@@ -79,17 +81,23 @@ def score(
 @inlined_kernel
 def epsilon_greedy(
     sums: Floats, tries: Floats, count: int, side: int, exploration: float, curious: bool, rng: Rng
-) -> int:
-    """A place in the list, with ties broken at random. If `curious`, what was never tried comes first."""
-    total, chosen, best, ties = 0.0, 0, -np.inf, 0
+) -> tuple[int, int]:
+    """The places of the chosen action and of the best one, with ties broken at random.
+
+    If `curious`, what was never tried comes first, and is not the best unless nothing was tried.
+    """
+    total, greedy, rarest, best, ties = 0.0, 0, below(rng, count), -np.inf, 0
     for at in range(count):
-        value = np.inf if curious and tries[at] == 0 else side * sums[at]
+        value = -np.inf if curious and tries[at] == 0 else side * sums[at]
         total, ties = total + tries[at], (1 if value > best else ties + (value == best))
+        rarest = at if tries[at] < tries[rarest] else rarest
         if value > best or (value == best and below(rng, ties) == 0):
-            chosen, best = at, value
+            greedy, best = at, value
+    if exploration == _RAREST or (curious and tries[rarest] == 0):
+        return rarest, greedy if best > -np.inf else rarest
     if exploration == FALLING:
         exploration = min(math.sqrt(2 * count / (total + 1)), 1.0 if curious else EXPLORATION)
-    return below(rng, count) if best < np.inf and uniform(rng) < exploration else chosen
+    return below(rng, count) if uniform(rng) < exploration else greedy, greedy
 
 
 @inlined
@@ -108,6 +116,10 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
     linear, habits = mind.learner.linear, mind.habits
     # Beyond a table on its own there is no value to lean on, so a playout stands in.
     bare, first, total = mind.learner.kind == TABLE and mind.base.kind == ABSENT, -1, 0.0
+    # Left to explore as it sees fit, a table learns from the greedy action, so a detour costs no bias
+    # (Watkins).
+    optimises = habits.exploration == FALLING and mind.base.kind != FEATURES
+    roams = optimises and bare and uniform(kit.rng) < _ROAMING
     for depth in range(habits.reach + 1):
         key, side, action = key_for(engine, state, mind, depth), 1, -1
         if depth >= habits.greedy_steps:
@@ -120,11 +132,14 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
         ):
             side = engine.side(state)
             score(coder, state, key, kit.actions, count, mind, kit.weights, CONTRAST)
-            action = int(
-                kit.actions[
-                    epsilon_greedy(kit.weights, mind.tries, count, side, habits.exploration, bare, kit.rng)
-                ]
+            # No target depends on the first action, so exploring there is free.
+            exploration = (
+                _RAREST if roams else 0.5 if optimises and bare and depth == 0 else habits.exploration
             )
+            place, best = epsilon_greedy(kit.weights, mind.tries, count, side, exploration, bare, kit.rng)
+            action = int(kit.actions[place])
+            if optimises and place != best:
+                end_episode(linear, True, kit.weights[best])
         if action < 0:
             end_episode(linear, True, 0.0)
             return first, total, depth, False
@@ -193,6 +208,7 @@ def in_python(function: Any, mind: Mind, kit: Kit) -> Any:
         mix: (0, 0),
         take_action: (linear, 0, 0, 0, 0.0),
         take_reward: (linear, 0.0, 0.0),
+        uniform: (kit.rng,),
         weighted_sum: (linear, 0, 0),
     }
     return with_pinned(function, calls)

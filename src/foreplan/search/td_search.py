@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foreplan.core.features import NoFeatures, features_of
+from foreplan.learning.linear import EAGER
 from foreplan.search.memories import (
     ABSENT,
     FEATURES,
@@ -42,7 +43,7 @@ class TDSearch(Searcher):
 
     `features(state, action)` gives the names of the active features, {name: amount} or a vector of floats.
     Without it the simulator's own are used, or if it has none, or with "table", one value for each pair.
-    A table's values converge to Q*, as its step size and exploration fall with the visits unless given.
+    A table's values converge to Q*, unless `step_size` or `exploration` is given.
     With features, exploration is 0.1, and values are only as good as the features allow.
 
     After `greedy_steps` steps of a simulation, `default_policy` takes over, and learning goes on.
@@ -101,6 +102,9 @@ class TDSearch(Searcher):
         )
         logistic = (kind == FEATURES if logistic is None else logistic) and problem.players == 2
         bound = problem.best_return if logistic and problem.best_return < math.inf else 0.0
+        alone = problem.deterministic and problem.players == 1
+        if alone and step_size is None and exploration == FALLING and base is None:
+            step_size = EAGER
         learner = new_memory(kind, self._features, fading, step_size, bound, lasting)
         base = new_memory(ABSENT, None, 0.0, None, 0.0, False) if base is None else base
         habits = Habits(self.discount, exploration, int(greedy_steps), int(self.horizon or 0), self._reach())

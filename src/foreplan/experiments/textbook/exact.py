@@ -1,10 +1,12 @@
 """Results that have no chance in them."""
 
+from typing import cast
+
 import numpy as np
 
 from foreplan.experiments.textbook.result import Chart, Claim, Reproduction, table_of
 from foreplan.learning.returns import Returns, monte_carlo_update, note_step
-from foreplan.models.counts import learn
+from foreplan.models.counts import CountModel, learn
 from foreplan.solvers.solve import evaluate, solve
 from foreplan.worlds.grids import gridworld
 
@@ -48,7 +50,9 @@ def grid_values() -> Reproduction:
     claims.append(Claim("optimal actions among the published arrows", str(among), "25"))
     table["action"] = np.array(chosen, object)
     source = "Sutton and Barto (2018), Figures 3.2 and 3.5"
-    return Reproduction("The gridworld", source, claims, table, [uniform, best])
+    return Reproduction(
+        "The gridworld", source, claims, table, {"uniform policy": uniform, "optimal policy": best}
+    )
 
 
 def ab_example() -> Reproduction:
@@ -60,7 +64,7 @@ def ab_example() -> Reproduction:
         "episode": np.array([0, *range(8)]),
         "done": log["next_state"] == "end",
     }
-    modelled = solve(learn(log).mdp, discount=1)
+    modelled = solve(cast(CountModel, learn(log)).mdp, discount=1)
     averaged, returns = np.zeros((2, 1)), Returns.empty((2, 1), None)
     returns = returns._replace(steps=np.zeros(2, returns.steps.dtype))
     for state, reward, after in steps:

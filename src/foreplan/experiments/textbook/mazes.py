@@ -91,14 +91,14 @@ def prioritized_sweeping() -> Reproduction:
     ]
     for scale in 1, 2, 3, 4:
         maze = DynaMaze(scale=scale)
-        enough = (0.95 * solve(maze.mdp, discount=0.95).start_value) ** 1.2 / 0.95
+        enough = (0.95 * (solve(maze.mdp, discount=0.95).start_value or 0)) ** 1.2 / 0.95
         for name, kind, options in kinds:
             agents = [
                 kind(maze, discount=0.95, planning_steps=5, seed=seed, **options)
-                for seed in range(_SEEDS // 5)
+                for seed in range(_SEEDS // 10)
             ]
             for agent in agents:
-                while evaluate(maze.mdp, agent.policy, discount=0.95).start_value < enough:
+                while (evaluate(maze.mdp, agent.policy, discount=0.95).start_value or 0) < enough:
                     agent.train(episodes=1)
             steps = float(np.mean([agent.steps for agent in agents]))
             rows.append(

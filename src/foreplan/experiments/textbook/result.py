@@ -15,13 +15,12 @@ class Claim(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Which columns to draw. With text along `x` it is bars, and else a line for each `series`."""
+    """Which columns to draw. A line for each `series`, or without one, bars."""
 
     x: str
     y: str
     series: str | None = None
     logarithmic: str = ""  # the axes that are, as in "xy"
-    most: float | None = None  # where the y axis ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Reproduction:
     source: str
     claims: list[Claim]
     table: Columns
-    chart: Chart | list[Any]  # or results to plot side by side
+    chart: Chart | dict[str, Any]  # or results to plot side by side, by title
 
 
 def table_of(names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Columns:

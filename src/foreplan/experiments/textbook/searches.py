@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from foreplan.core.mdp import MDP
 from foreplan.experiments.textbook.result import Chart, Claim, Reproduction, mean_and_range, table_of
 from foreplan.search.dyna2 import Dyna2
 from foreplan.search.mcts import MCTS
@@ -12,30 +13,29 @@ from foreplan.search.monte_carlo import MonteCarloSearch
 from foreplan.search.td_search import TDSearch
 from foreplan.solvers.solve import solve
 from foreplan.support.errors import Notice
-from foreplan.worlds.grids import gridworld
 from foreplan.worlds.minefield import Minefield
 
 _LONGEST_WALK = 200
 
 
 def three_searches() -> Reproduction:
-    """In the gridworld, from each state afresh: how much less the chosen action is worth than the best."""
-    grid, rows, claims = gridworld(), [], []
-    best = solve(grid, discount=0.9)
-    regrets = best.values[grid.pair_states] - grid.rewards - 0.9 * (grid.transitions @ best.values)
+    """In cliff walking, from each state afresh: how much less the chosen action is worth than the best."""
+    cliff, rows, claims = MDP.from_gymnasium("CliffWalking-v1"), [], []
+    best = solve(cliff, discount=0.9)
+    regrets = best.values[cliff.pair_states] - cliff.rewards - 0.9 * (cliff.transitions @ best.values)
     searches: list[tuple[str, Any, str]] = [
         ("Monte-Carlo search", MonteCarloSearch, "stays above 0"),
         ("MCTS", MCTS, "falls to 0"),
         ("TD search", TDSearch, "falls to 0"),
     ]
     for name, kind, published in searches:
-        for simulations in 8, 32, 128, 512, 2_048:
+        for simulations in 64, 256, 1_024, 4_096:
             losses = []
-            for seed, state in enumerate(list(grid.states) * 4):
-                action = kind(grid, discount=0.9, seed=seed).search(state, simulations=simulations).action
-                losses.append(max(regrets[grid.pairs_of(state)[grid.actions.index(action)]], 0))
+            for seed, state in enumerate(range(37)):  # the others are the cliff and the goal
+                action = kind(cliff, discount=0.9, seed=seed).search(state, simulations=simulations).action
+                losses.append(max(regrets[cliff.pairs_of(state)[cliff.actions.index(action)]], 0))
             rows.append((name, simulations, *mean_and_range(losses)))
-        claims.append(Claim(f"{name}, regret at 2,048 simulations", f"{rows[-1][2]:.2f}", published))
+        claims.append(Claim(f"{name}, regret at 4,096 simulations", f"{rows[-1][2]:.2f}", published))
     table = table_of(("search", "simulations", "regret", "low", "high"), rows)
     chart = Chart("simulations", "regret", "search", "x")
     return Reproduction("Three kinds of search", "Silver (2015), lecture 8", claims, table, chart)
@@ -59,7 +59,7 @@ def dyna_2_and_its_parts() -> Reproduction:
     def searching(searcher: TDSearch, state: Any) -> Any:
         return searcher.search(state, simulations=20).action
 
-    players = {
+    players: dict[str, Callable[[Any], Any]] = {
         "long-term memory alone": trained.act,
         "TD search alone": partial(searching, TDSearch(world, features="table")),
         "Dyna-2": partial(searching, Dyna2(world, weights=trained.weights)),

@@ -131,12 +131,12 @@ class Go(Game):
 
     def with_turn(self, state: Any, player: int) -> Board:
         """The same stones with this player to move, 0 for Black, even if the game was over."""
-        state = self.checked(state).copy()
-        facts = state[0]
+        board = self.checked(state).copy()
+        facts = board[0]
         if facts["mover"] != BLACK + player:
             facts["mover"], facts["ko"], facts["passes"] = BLACK + player, 0, 0
         facts["passes"] = min(facts["passes"], 1)
-        return state
+        return board
 
     def sensible_actions(self, state: Any) -> list[int]:
         """The legal ones that fill no own eye, and a pass only after the other's or when little is left."""
