@@ -36,7 +36,7 @@ def run_command(command, capsys):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     shell = ["bash", "-o", "pipefail", "-c", command]
     result = subprocess.run(shell, capture_output=True, text=True, env=os.environ | {"PATH": path})
-    return result.returncode, result.stderr + result.stdout
+    return result.returncode, re.sub("notice: compiling.*\n", "", result.stderr) + result.stdout
 
 
 def check_console(block, capsys):

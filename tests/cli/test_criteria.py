@@ -90,7 +90,7 @@ def test_a_long_solve_shows_progress_and_stops_on_ctrl_c():
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            assert process.stderr.readline().startswith("solving, ")
+            assert next(line for line in process.stderr if "compiling" not in line).startswith("solving, ")
             process.send_signal(signal.SIGINT)
             out, err = process.communicate(timeout=20)
         finally:

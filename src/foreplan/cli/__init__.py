@@ -13,6 +13,7 @@ import foreplan
 from foreplan.cli import commands, gtp, matches, reproducing, searching, selfplay, training
 from foreplan.cli.groups import with_groups
 from foreplan.support.errors import InputError, Notice
+from foreplan.support.first_run import FIRST_RUN
 from foreplan.support.words import printable
 
 app = typer.Typer(
@@ -47,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: 0 when done, 2 for bad input, 130 for Ctrl-C, 1 if time or room runs out."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:  # a program that calls this keeps its standard error as it is
+        FIRST_RUN.tell = partial(_tell, "notice", "compiling for this machine; later runs start at once")
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
         warnings.showwarning = partial(_show_warning, set())

@@ -18,6 +18,8 @@ from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, overload, register_jitable
 
+from foreplan.support.first_run import FIRST_RUN
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 literal_unroll = numba.literal_unroll  # to loop over a tuple of mixed types
@@ -261,13 +263,16 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
             return None
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            if (loaded := self._load_overload(signature, context)) is not None:
+                return loaded
+        return FIRST_RUN.note_compiling()
 
     def save_overload(self, signature: Any, data: Any) -> None:
         if (start := self._open(signature)) is None:
             return
-        for file in Path(self.cache_path).glob(self._impl.stem + "*"):
-            current = self._name if file.name.startswith(start) else self._impl.filename_base
-            if not file.name.startswith(current):
-                file.unlink(missing_ok=True)
-        super().save_overload(signature, data)
+        with suppress(OSError):  # on a full disk, the next run compiles again
+            for file in Path(self.cache_path).glob(self._impl.stem + "*"):
+                current = self._name if file.name.startswith(start) else self._impl.filename_base
+                if not file.name.startswith(current):
+                    file.unlink(missing_ok=True)
+            super().save_overload(signature, data)
