@@ -18,8 +18,8 @@ def with_reason(text: str, backup: Any, as_json: bool) -> str:
     if backup is None:
         return text
     from foreplan.cli.records import strict
-    from foreplan.cli.text import printable
     from foreplan.core.labels import label_text
+    from foreplan.support.words import printable
 
     if not as_json:
         return "\n".join([text, "", *map(printable, backup.text().split("\n"))])

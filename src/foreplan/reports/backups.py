@@ -59,7 +59,8 @@ class Backup(Shown):
             return f"State {quoted(self.state)} has no action to take."
         names = [quoted(one.action) + f" ({100 * one.share:.3g}%)" * (one.share < 1) for one in taken[:3]]
         rule = " or ".join(names) + f" or {len(taken) - 3:,} more" * (len(taken) > 3)
-        return f"In state {quoted(self.state)} the policy takes {rule}; its {self.worth} is {number(self.value, 6)}."
+        worth = f"its {self.worth} is {number(self.value, 6)}"
+        return f"In state {quoted(self.state)} the policy takes {rule}; {worth}."
 
     def lines(self, branch: Branch, most: int, digits: int = 6) -> list[Line]:
         """At most `most` outcomes, and the allowance. Their amounts add up to the branch's value."""
@@ -76,7 +77,8 @@ class Backup(Shown):
             chance, state = float(branch.probabilities[at]), branch.next_states[at]
             inner = number(branch.rewards[at], digits) + f" - {_operand(self.gain, digits)}" * bool(self.gain)
             if state is not None:
-                inner += f" + {f'{self.discount:.10g} * ' * (self.discount != 1)}{_operand(branch.next_values[at], digits)}"
+                factor = f"{self.discount:.10g} * " * (self.discount != 1)
+                inner += f" + {factor}{_operand(branch.next_values[at], digits)}"
             name = "the end" if state is None else quoted(state)
             lines.append(Line(name, f"{number(chance, 4)} * ({inner})", float(branch.amounts[at]), chance))
         if len(others := order[kept:]):

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from foreplan.reports.canvas import BLUE, INK, resize
+from foreplan.reports.canvas import INK, resize
 from foreplan.reports.views import is_a
 
 _MOST_MARKED = 9
+_BEST = "#00855f"
 
 
 def draw_board(ax: Axes, result: Any, *, state: Any = None) -> None:
@@ -61,14 +62,14 @@ def draw_board(ax: Axes, result: Any, *, state: Any = None) -> None:
     players = ("Black", "White") if go else ("Red", "Yellow") if dropped else ("X", "O")
     title = f"{players[game.player(state)]} to move" if game.actions(state) else "The game is over"
     if search:
-        title += f": {game.action_text(search.action)} is best found"
+        title += f"; the search picks {game.action_text(search.action)}"
         for action, value in zip(search.actions[:_MOST_MARKED], search.values, strict=False):
             row, column = divmod(action, width)
             if dropped:
                 row = int((marks[:, column] != ".").sum())
             if row < height and not np.isnan(value):  # a pass has no point
                 spot, best = (column, row if go or dropped else height - 1 - row), action == search.action
-                ax.add_patch(Circle(spot, 0.42, color=BLUE if best else "#d6e9f5"))
+                ax.add_patch(Circle(spot, 0.42, color=_BEST if best else "#d5eee4"))
                 size, ink = min(9, 17 * inches), "white" if best else INK
                 ax.text(*spot, f"{value:.2f}", ha="center", va="center", fontsize=size, color=ink)
     ax.set_title(title)

@@ -103,6 +103,8 @@ def svg_of(figure: Figure) -> str:
     # Groups' names would clash among the figures of one page.
     svg = re.sub(r'<g id="[\w.]+"', "<g", svg[svg.index("<svg") :])
     svg = re.sub(
-        r"(?<=[;\"] )font-family: [^;\"]*sans-serif(?=[^<>]*>)", "font-family: 'DejaVu Sans', sans-serif", svg
+        r"(?<=[;\"] )font-family: [^;\"<>]*sans-serif(?=[^<>]*>)",
+        "font-family: 'DejaVu Sans', sans-serif",
+        svg,
     )
     return re.sub(r"\n *", " ", svg).strip()

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import stdtrit
 
+from foreplan.advice.wording import number_form
 from foreplan.reports.canvas import BLUE, COLOURS, GREY, ORANGE, legend, resize
-from foreplan.reports.views import is_a, number, shown
+from foreplan.reports.views import is_a, shown
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_share, check_whole
@@ -80,12 +81,13 @@ def _stretches(histories: list[Any], x: str, y: str, points: int) -> tuple[Float
 
 def draw_intervals(ax: Axes, result: Any) -> None:
     intervals = result.intervals if is_a(result, "MeasuredEstimate") else result._intervals
+    form = number_form(intervals.values())
     resize(ax, 6.4, 1 + 0.5 * len(intervals))
     for row, (name, (estimate, low, high)) in enumerate(intervals.items()):
         colour = BLUE if name.endswith("policy") else GREY if name.endswith("habit") else ORANGE
         ax.plot([low, high], [row, row], color=colour, linewidth=3, marker="|", markersize=9)
         ax.plot(estimate, row, "o", color=colour)
-        words = f"{number(estimate, 3)} ({number(low, 3)} to {number(high, 3)})"
+        words = f"{estimate:{form}} ({low:{form}} to {high:{form}})"
         ax.text(1.02, row, words, transform=ax.get_yaxis_transform(), va="center")
     if result.gain is not None:
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from foreplan.reports.canvas import resize
 from foreplan.reports.maps import ink_on
-from foreplan.reports.views import View, is_a, number, view_of
+from foreplan.reports.views import View, is_a, view_of
+from foreplan.support.arrays import Flags
 
 _STEPS = {"↑": (0, -1), "↓": (0, 1), "→": (1, 0), "←": (-1, 0), "?": (0, 0)}
 _WIDEST_WRITTEN = 14
@@ -47,7 +48,8 @@ def draw_grid(ax: Axes, result: Any, *, step: int = 0, ties: bool = False) -> No
     ax.hlines(np.arange(grid.height - 1) + 0.5, -0.5, grid.width - 0.5, color="white", linewidth=0.6)
     ax.vlines(np.arange(grid.width - 1) + 0.5, -0.5, grid.height - 0.5, color="white", linewidth=0.6)
     sources, choices, weights = _moves(view, result, step, ties)
-    sources, choices, weights = (part[placed[sources]] for part in (sources, choices, weights))
+    acting = placed & ~_endings(view)
+    sources, choices, weights = (part[acting[sources]] for part in (sources, choices, weights))
     moves = np.array([_STEPS[arrow] for arrow in grid.arrows])[choices] * (0.5 + weights[:, None] / 2)
     alone = np.bincount(sources, minlength=len(values))[sources, None] == 1
     reach = 0.26 if written else 0.42
@@ -62,11 +64,24 @@ def draw_grid(ax: Axes, result: Any, *, step: int = 0, ties: bool = False) -> No
     ax.quiver(
         *tails.T, *arrows.T, color=inks[sources], angles="xy", scale_units="xy", scale=1, units="xy", **shape
     )
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
+    decimals = max(2 - int(np.floor(np.log10(largest))), 0)
+    form = f"z.{decimals}f" if 1e-3 <= largest < 1e6 else "z.2g"
     for state in np.flatnonzero(placed & written):
-        (x, y), acts = grid.cells[state], state in sources
-        text = "?" if np.isnan(values[state]) else number(values[state], 3) if acts else "end"
+        (x, y), acts = grid.cells[state], acting[state]
+        text = "end" if not acts else "?" if np.isnan(values[state]) else f"{values[state]:{form}}"
         size = min(9, 16 * inches, 95 * inches / len(text))
         ax.text(x, y - 0.28 * acts, text, ha="center", va="center", color=inks[state], fontsize=size)
+
+
+def _endings(view: View) -> Flags:
+    """Terminal states, and those where any action ends the episode for nothing, as in a lake's holes."""
+    assert view.values is not None
+    if (mdp := view.mdp) is None:
+        return np.zeros(len(view.values), np.bool_)
+    owners = np.repeat(mdp.pair_states, np.diff(mdp.first_outcome))
+    going = np.bincount(owners, mdp.successors < mdp.n_states, mdp.n_states)
+    return np.asarray(going + np.bincount(mdp.pair_states, mdp.rewards != 0, mdp.n_states) == 0)
 
 
 def _moves(view: View, result: Any, step: int, ties: bool) -> tuple[Any, Any, Any]:

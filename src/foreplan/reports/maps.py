@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
 from foreplan.reports.canvas import BLUE, COLOURS, GREY, INK, legend, resize
@@ -220,7 +220,9 @@ def _image(ax: Axes, across: Axis, up: Axis, table: Floats, name: str | None, **
         bar = ax.figure.colorbar(image, ax=ax, label=name)
         if "norm" in style:
             bar.ax.yaxis.set(
-                major_formatter=FuncFormatter(lambda value, _: number(value)), minor_formatter=NullFormatter()
+                major_locator=LogLocator(subs=(1, 3) if np.nanmax(table, initial=1) < 1e4 else (1,)),
+                major_formatter=FuncFormatter(lambda value, _: number(value)),
+                minor_formatter=NullFormatter(),
             )
         return
     colours = image.to_rgba(np.ma.masked_invalid(table))
@@ -237,7 +239,9 @@ def ink_on(colour: Any) -> str:
 
 def _label(side: Any, axis: Axis) -> None:
     side.set_label_text(axis.name)
-    if axis.ticks is not None:
+    if axis.ticks is None:
+        side.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
         kept = range(0, axis.size, -(-axis.size // _MOST_NAMES))
         ticks = [axis.ticks[at] for at in kept]
         slanted = side.axis_name == "x" and max(map(len, ticks)) * len(ticks) > 40

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from foreplan.reports.views import is_a, view_of
 from foreplan.support.errors import InputError
+from foreplan.support.extras import missing_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,4 +107,4 @@ def as_svg(figure: "Figure") -> str:
 
 def need_matplotlib() -> None:
     if find_spec("matplotlib") is None:
-        raise ImportError('pictures need matplotlib: pip install "foreplan[plot]"')
+        raise missing_extra("plot", "drawing a picture")

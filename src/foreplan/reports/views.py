@@ -180,13 +180,18 @@ def mesh(
     measures: Any,
     side: int = _MESH,
 ) -> tuple[Floats, View]:
-    """States spread over one or two measurements. The rest are as in `at`, or in the middle of their range."""
+    """States spread over one or two measurements. The rest are as in `at`, or in mid-range."""
     titles = list(names if measures is None else measures.columns)
     labels = [None] * len(titles) if measures is None else measures.labels
     if not isinstance(at := at or {}, Mapping):
         raise InputError(f"at must be {{column: value}}, not {at!r}")
     held, drawn = {chosen(titles, name, None)[0]: cell for name, cell in at.items()}, chosen(titles, x, y)
+    if len(low) != len(names) or not np.isfinite([low, high]).all():
+        raise InputError(
+            "these features have no known range of states, so there is nothing to draw them over"
+        )
     spans, first, fixed = [], 0, []
+    span: Any
     for place, own in enumerate(labels):
         if own:
             span = list(own) if place in drawn else [label_text(held.get(place, own[0]))]

@@ -70,12 +70,12 @@ def why(result: Any, state: Any, step: int = 0) -> Backup:
 def _branch(
     mdp: MDP, pair: int, share: float, values: Floats, discount: float, gain: float, *, paid: bool = True
 ) -> Branch:
-    """Outcomes with one next state are merged, at their mean reward."""
+    """Outcomes with the same next state and reward are merged."""
     span = slice(mdp.first_outcome[pair], mdp.first_outcome[pair + 1])
-    successors, groups = np.unique(mdp.successors[span], return_inverse=True)
     each = mdp.rewards[pair] if mdp.outcome_rewards is None else mdp.outcome_rewards[span]
+    distinct, groups = np.unique(mdp.successors[span] + 1j * each, return_inverse=True)  # sorts by both
+    successors, rewards = distinct.real.astype(np.int64), paid * mdp.sign * distinct.imag + 0.0
     chances = np.bincount(groups, mdp.probabilities[span]).astype(float)
-    rewards = paid * mdp.sign * np.bincount(groups, mdp.probabilities[span] * each) / chances + 0.0
     order = np.argsort(-chances, kind="stable")
     successors, chances, rewards = successors[order], chances[order], rewards[order]
     ahead = np.where(successors == mdp.n_states, 0.0, values.take(successors, mode="clip"))
@@ -106,8 +106,9 @@ def _of_estimate(result: Any, state: Any) -> Backup:
     branches.sort(key=lambda branch: (-branch.share, -mdp.sign * branch.value))
     notes = [_reason(result, at)] if is_a(result, "Advice") and branches else []
     if branches:
+        pay = "cost" if mdp.minimise else "reward"
         notes += [
-            f"Each line is share of rows * (mean {'cost' if mdp.minimise else 'reward'} + discount * {worth} of the next state).",
+            f"Each line is share of rows * (mean {pay} + discount * {worth} of the next state).",
             "These estimates have no interval, and may flatter an action that was chosen for them.",
             *["The model failed its check, and they rest on it."] * result.model_free,
         ]
