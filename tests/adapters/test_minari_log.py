@@ -129,7 +129,7 @@ def test_a_damaged_data_set_is_refused(home):
 
 def test_a_missing_extra_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
-    with pytest.raises(fp.InputError, match=r'pip install "foreplan\[minari\]"'):
+    with pytest.raises(fp.InputError, match=r'pip install "minari\['):
         fp.learn(ID)
 
 

@@ -82,7 +82,7 @@ def test_open_spiel_moves_are_texts_or_numbers(run):
 @pytest.mark.parametrize("name", ["chess", "openspiel:chess"])
 def test_a_missing_extra_is_named(run, monkeypatch, name):
     monkeypatch.setitem(sys.modules, "pyspiel", None)
-    assert 'pip install "foreplan[openspiel]"' in run(f"search {name}").refusal
+    assert 'pip install "open_spiel>=' in run(f"search {name}").refusal
 
 
 def test_a_match_of_a_users_game_is_the_same_in_workers(run, pile):

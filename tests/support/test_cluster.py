@@ -151,4 +151,4 @@ def test_an_address_where_nothing_listens():
 def test_a_missing_extra_is_named():
     code = "import sys; sys.modules['distributed'] = None; import foreplan.support.cluster"
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert 'pip install "foreplan[dask]"' in said.splitlines()[-1]
+    assert 'pip install "dask[distributed]>=' in said.splitlines()[-1]

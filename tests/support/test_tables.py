@@ -160,4 +160,4 @@ to_frame({})
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout == "['a']\n" * 3
-    assert "foreplan[frames]" in run.stderr
+    assert 'pip install "pandas>=' in run.stderr

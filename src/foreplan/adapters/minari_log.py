@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from foreplan.support.arrays import Columns
 from foreplan.support.errors import InputError
+from foreplan.support.extras import missing_extra
 
 _ID = re.compile(r"([\w-]+/)*[\w-]+-v\d+")
-_INSTALL = 'reading a Minari data set needs an extra: pip install "foreplan[minari]"'
 
 
 class _Steps(dict[str, NDArray[Any]]):
@@ -36,7 +36,7 @@ def as_log(source: Any) -> Any:
     try:
         return _columns(_load(source) if isinstance(source, str | os.PathLike) else source)
     except ImportError:
-        raise InputError(f"{source}: {_INSTALL}") from None
+        raise missing_extra("minari", f"{source}: reading a Minari data set") from None
     except InputError:
         raise
     except (OSError, ValueError, KeyError) as error:

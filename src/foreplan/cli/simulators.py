@@ -16,9 +16,8 @@ from foreplan.cli.logs import is_saved_model
 from foreplan.cli.options import ModelReading, Reading
 from foreplan.cli.sources import is_table, load_source, make_with, parse_setting
 from foreplan.support.errors import InputError
+from foreplan.support.extras import install_command, missing_extra
 from foreplan.support.settings import plain_name
-
-_INSTALL = 'pip install "foreplan[openspiel]"'
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,8 @@ def _open_spiel(name: str, keywords: dict[str, Any], *, bare: bool = False) -> A
         import pyspiel
     except ImportError:
         if bare:
-            raise _unknown(name, [], f" OpenSpiel's games need: {_INSTALL}") from None
-        raise InputError(f"openspiel:{name} needs OpenSpiel: {_INSTALL}") from None
+            raise _unknown(name, [], f" OpenSpiel's games need: {install_command('openspiel')}") from None
+        raise missing_extra("openspiel", f"openspiel:{name}") from None
     short, bracket, settings = name.partition("(")
     names = {plain_name(known): known for known in pyspiel.registered_names()}
     if plain_name(short) not in names:

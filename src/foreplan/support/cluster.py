@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any
 
 from foreplan.support.errors import InputError, Notice, WorkerError
+from foreplan.support.extras import missing_extra
 from foreplan.support.parcels import run_packed, sender
 from foreplan.support.pools import Pool
 
@@ -14,7 +15,7 @@ try:
     import dask
     import distributed
 except ImportError:
-    raise InputError('a Dask scheduler needs an extra: pip install "foreplan[dask]"') from None
+    raise missing_extra("dask", "a Dask scheduler") from None
 
 _SECONDS_BETWEEN_CHECKS = 0.5
 _LARGE = 1_000_000  # bytes; a larger job is sent once, and not with each item

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from foreplan.support.arrays import Columns
 from foreplan.support.errors import InputError
+from foreplan.support.extras import missing_extra
 from foreplan.support.sources import JSON_LINES, PARQUET, connect, format_of, path_text, register_arrays
 from foreplan.support.textfiles import label_text, protect
 from foreplan.support.workbooks import cell_text, write_workbook
@@ -110,7 +111,7 @@ def to_frame(columns: Columns) -> "pd.DataFrame":
     try:
         import pandas as pd
     except ImportError:
-        raise ImportError('to_frame() needs pandas: pip install "foreplan[frames]"') from None
+        raise missing_extra("frames", "a data frame") from None
     return pd.DataFrame(columns)
 
 
