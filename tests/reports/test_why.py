@@ -84,3 +84,14 @@ def test_the_command_line(command, capsys, tmp_path):
     assert 'In state "1,0"' in run("--why", "1,0")[1]
     status, _, error = run("--why", "9,9", "--output", str(tmp_path / "out.csv"))
     assert status == 2 and "--why: unknown state" in error and not list(tmp_path.iterdir())
+
+
+def test_among_measurements_scores_are_relative():
+    rng = np.random.default_rng(0)
+    ages, fixes = rng.normal(50, 15, 401), rng.integers(2, size=400)
+    log = {"age": ages[:-1], "next_age": ages[1:], "action": fixes, "cost": fixes * (50 - ages[:-1])}
+    model = fp.learn(log | {"episode": np.arange(400) // 8}, state="age", continuous=True)
+    backup = fp.plan(model, discount=0.5).why("70")
+    fix, run = backup.branches
+    assert (backup.worth, fix.action, fix.value) == ("relative score", 1, 0)
+    assert run.value == pytest.approx(-20, abs=3)

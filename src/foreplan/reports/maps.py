@@ -148,8 +148,9 @@ def _axis(column: Column, owners: NDArray[Any], weights: NDArray[Any] | None, mo
         if (count := len(kept)) > _MOST_NAMES:
             order, half = kept[np.argsort(-totals[kept].round(6), kind="stable")], _MOST_NAMES // 2
             even = np.isclose(totals[order[0]], totals[order[-1]])
-            kept = order[:_MOST_NAMES] if even else np.append(order[:half], order[-half:])
-            name += f"\n({'first' if even else 'commonest and rarest'} {_MOST_NAMES} of {count:,})"
+            spread = kept[np.linspace(0, count - 1, _MOST_NAMES).astype(int)]
+            kept = spread if even else np.append(order[:half], order[-half:])
+            name += f"\n({'an even spread:' if even else 'commonest and rarest'} {_MOST_NAMES} of {count:,})"
     places = np.full(len(column.labels) + 1, -1)
     places[kept] = np.arange(len(kept))
     ticks = [shown(column.labels[at]) for at in kept]

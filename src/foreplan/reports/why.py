@@ -184,15 +184,13 @@ def _of_measured(result: Any, state: Any) -> Backup:
         np.bincount(steps.choices[nearest], minlength=len(steps.actions)),
         int(result.choices(vector)[0]),
     )
-    sign, scored = -1 if steps.minimise else 1, is_a(result, "MeasuredAdvice") and not result.kept_habit
-    if scored:
-        scores, worth = (
-            sign * result.policy.scores(vector)[0],
-            f"estimated {'cost' if steps.minimise else 'value'}",
-        )
-        notes = ["These estimates have no interval. An infinite one marks an action that is ruled out here."]
+    if is_a(result, "MeasuredAdvice") and not result.kept_habit:
+        # Only the differences between a state's scores have a meaning.
+        scores, worth = result.policy.scores(vector)[0], "relative score"
+        scores = scores - scores[taken] if np.isfinite(scores[taken]) else scores
+        notes = ["A score says how far the plan ranks an action below its choice; -inf is ruled out here."]
     else:
-        scores, worth, sign = rows / len(nearest), "share of the nearest rows", 1
+        scores, worth = rows / len(nearest), "share of the nearest rows"
         notes = [
             f"It imitates the log: {result.kept_habit}." if result.kept_habit else "The policy was given."
         ]
@@ -209,7 +207,7 @@ def _of_measured(result: Any, state: Any) -> Backup:
             float(scores[at]),
             remark=f"in {rows[at]} of the {len(nearest)} nearest rows",
         )
-        for at in sorted(range(len(scores)), key=lambda at: (at != taken, -sign * scores[at]))
+        for at in sorted(range(len(scores)), key=lambda at: (at != taken, -scores[at]))
     )
     return Backup(
         measures.shown(vector)[0] if any(measures.labels) else tuple(vector[0].tolist()),
