@@ -184,3 +184,28 @@ def test_vary_is_the_librarys_sweep(run):
     assert "its option step_size" in run(f"{line} --step-size 0.5").refusal
     assert "single agents" in run(f"{line} --save a{{seed}}.npz").refusal
     assert "NAME=VALUE" in run(f"{line} --vary kappa").refusal
+
+
+DYING = """
+import os, gymnasium
+from foreplan.worlds import AliasedCorridor
+
+class Dying(AliasedCorridor):
+    def reset(self, *, seed=None, options=None):
+        while seed >> 40 == 2:  # the agent's own seed
+            if os.path.exists("a0.npz") and os.path.exists("a1.npz"):
+                os._exit(1)
+        return super().reset(seed=seed)
+
+gymnasium.register("Dying-v0", Dying)
+"""
+
+
+def test_a_dead_worker_leaves_the_finished_runs_beside_the_output(run, tmp_path, monkeypatch):
+    Path("dying.py").write_text(DYING)
+    monkeypatch.syspath_prepend(tmp_path)
+    line = "train dying:Dying-v0 --discount 0.9 --agent q-learning --episodes 3 --seeds 3 --workers 2"
+    result = run(f"{line} --save a{{seed}}.npz -o curves.csv")
+    assert (result.status, "after 2 of 3 jobs, a worker process died" in result.err) == (1, True)
+    assert [row["seed"] for row in rows("curves-partial.csv")] == [*"000111"]
+    assert not Path("curves.csv").exists()

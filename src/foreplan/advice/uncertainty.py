@@ -49,7 +49,8 @@ def cross_fit(
         # A pair with few rows may have none held out, so those that have some stand in for it.
         stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
         surprise = (held.targets(found.values).means - found.q) * stands_for
-        return found.start_value + found.tries @ surprise, (found.tries * np.maximum(stands_for, 1)) ** 2
+        value = float(found.start_value + found.tries @ surprise)
+        return value, (found.tries * np.maximum(stands_for, 1)) ** 2
 
     folds = (fold for fold in evidence.folds(_FOLDS, np.random.default_rng(seed)) if fold[0].tries.any())
     values, squares = zip(*each(judge, folds), strict=True)

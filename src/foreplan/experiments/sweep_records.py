@@ -82,4 +82,5 @@ def _encode(run: Run) -> dict[str, Any]:
 def _decode(record: dict[str, Any]) -> Run:
     kinds = {"returns": np.float64, "lengths": np.int64, "steps": np.int64}
     columns: dict[str, Any] = {name: np.array(record["history"][name], kind) for name, kind in kinds.items()}
-    return Run(**record | {"history": History(**columns)})
+    record["history"] = History(**columns)
+    return Run(**record)

@@ -77,7 +77,8 @@ class Sweep:
         """The learning curves, with bands across seeds. The options are those of `foreplan.plot`."""
         from foreplan.reports.pictures import plot
 
-        return plot(self.curves, kind, **{"confidence": self.confidence} | options)
+        options.setdefault("confidence", self.confidence)
+        return plot(self.curves, kind, **options)
 
     def columns(self) -> Columns:
         """The learning curves: a row for each episode of each run."""

@@ -1,5 +1,6 @@
 """Jobs on a Dask cluster. Dask places them, and runs again those of a worker that dies."""
 
+import logging
 import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -31,7 +32,8 @@ class DaskPool(Pool):
         self._patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._ours = ExitStack()
         if isinstance(client, str):
-            client = self._ours.enter_context(_connect(client, self._patience))
+            client = _connect(client, self._patience)
+            self._ours.callback(_disconnect, client)
         elif client.asynchronous or client.status != "running":
             raise InputError("executor= needs a Dask client that is open, and not asynchronous")
         super().__init__(client.get_executor(pure=False))
@@ -81,6 +83,20 @@ def _connect(address: str, patience: float) -> Any:
         return distributed.Client(address, timeout=patience, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at {address} ({error}); {way_out}") from None
+
+
+def _disconnect(client: Any) -> None:
+    """A client that is closed while it seeks a lost scheduler logs a traceback, beside our own message."""
+
+    def mute(record: logging.LogRecord) -> bool:
+        return False
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(mute)
+    try:
+        client.close()
+    finally:
+        logger.removeFilter(mute)
 
 
 def foreplan_job(origin: tuple[str, bytes], job: bytes, item: bytes) -> bytes:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from foreplan.support.errors import WorkerError
 from foreplan.support.parcels import run_packed, sender
 
 STOP = -1  # the last cell of a board; the others hold what each job has done
@@ -21,7 +22,7 @@ class Pool:
     """Any executor. It is the user's, so it stays open, and a job that it has begun elsewhere runs on."""
 
     hands_in = False  # whether a job that is told to stop gives what it has so far
-    failures: tuple[type[BaseException], ...] = BrokenExecutor, CancelledError
+    failures: tuple[type[BaseException], ...] = WorkerError, BrokenExecutor, CancelledError
     cause = "the executor broke down, or cancelled a job"
 
     def __init__(self, executor: Executor) -> None:

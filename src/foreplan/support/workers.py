@@ -72,7 +72,7 @@ def spread(
     with closing(_pool(min(workers, len(items)), executor, len(items))) as pool:
         try:
             interrupted = _gather(pool, *parcels, show, keep)
-        except (WorkerError, *pool.failures) as failure:
+        except pool.failures as failure:
             cause = str(failure) if isinstance(failure, WorkerError) else pool.cause
             error = WorkerError(f"after {len(results):,} of {len(items):,} jobs, {cause}")
             error.finished = [results[at] for at in sorted(results)]
