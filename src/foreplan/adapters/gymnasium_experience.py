@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium import Env, spaces
 
 from foreplan.adapters.spaces import Numbering, bounds_of, is_measured, mask_flags
-from foreplan.core.bases import MOST_MEASUREMENTS, as_states
 from foreplan.core.simulator import finite, weights_of
 from foreplan.core.transitions import Transitions
+from foreplan.core.vectors import MOST_MEASUREMENTS, as_states
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from foreplan.core.bases import vector_of
 from foreplan.core.labels import Labels
+from foreplan.core.vectors import vector_of
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 

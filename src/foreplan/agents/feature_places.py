@@ -6,8 +6,8 @@ import gymnasium
 
 from foreplan.adapters.spaces import Numbering, bounds_of
 from foreplan.agents.places import Place, made
-from foreplan.core.bases import MOST_MEASUREMENTS, vector_of
 from foreplan.core.labels import Labels
+from foreplan.core.vectors import MOST_MEASUREMENTS, vector_of
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
 

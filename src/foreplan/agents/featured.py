@@ -9,7 +9,6 @@ from foreplan.agents.feature_places import FeaturePlace
 from foreplan.core.bases import Basis, OwnBasis, basis_of
 from foreplan.core.feature_policy import FeaturePolicy
 from foreplan.core.simulator import weights_of
-from foreplan.core.transitions import Transitions
 from foreplan.learning.remembered import Coded, Remembered, action_values, resized
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import DivergenceError, InputError
@@ -238,23 +237,10 @@ class FeatureAgent(Agent):
         )
 
     def learn_from(self, log: Any) -> Self:
-        """Learn from a log with the same measurements, or what `learn` made of one, as if its steps
-        were new.
-        """
-        from foreplan.models.measured_log import read_transitions
+        """Learn from a log of the same measurements, or a model of one, as if its steps were new."""
+        from foreplan.agents.feature_logs import steps_of
 
-        given = getattr(log, "transitions", log)
-        if hasattr(given, "tally"):
-            raise InputError("this model counts labels; learn the log with continuous=True")
-        try:
-            given = given if isinstance(given, Transitions) else read_transitions(given)
-        except InputError as error:
-            if "state=" not in str(error):
-                raise
-            raise InputError(
-                f"{error}. For an agent, pass it learn(log, state=[...], continuous=True)"
-            ) from None
-        steps = self._steps_of(given)
+        steps = steps_of(log, self.place)
         while len(steps.events):
             at = int(self.brain.taken[0]) % self._capacity
             count = min(len(steps.events), self._capacity - at)
@@ -272,27 +258,6 @@ class FeatureAgent(Agent):
                 self._digest(at, at + count)
         self._room = 0
         return self
-
-    def _steps_of(self, log: Transitions) -> Remembered:
-        place = self.place
-        if len(log.names) != len(place.low):
-            raise InputError(
-                f"the log's states have {len(log.names)} measurements, and the observations {len(place.low)}"
-            )
-        log = log if log.next_known is None else log.take(log.next_known | log.terminated)
-        choices = np.array([place.actions.index(action) for action in log.actions])
-        events, states, _ = steps = Remembered.empty(len(log), len(place.low), len(place.actions))
-        named = set(log.names) == set(place.states)
-        order = list(map(log.names.index, place.states)) if named else slice(None)
-        states[:, 0], states[:, 1] = log.states[:, order], log.next_states[:, order]
-        events["reward"], events["action"], events["terminated"] = (
-            log.rewards,
-            choices[log.choices],
-            log.terminated,
-        )
-        breaks = (log.states[1:] != log.next_states[:-1]).any(axis=1) | (np.diff(log.episodes) != 0)
-        events["truncated"] = np.append(breaks, True)[: len(log)] & ~log.terminated
-        return steps
 
     @property
     def weights(self) -> Floats:

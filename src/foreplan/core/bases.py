@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from foreplan.core.encoders import Bumps, Cells, Tiles, Waves, encode_all
+from foreplan.core.vectors import ENDLESS, as_states, bounds_from
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 MOST_FEATURES = 2**22
 MOST_DENSE = 4096  # features that are all active at once
-MOST_MEASUREMENTS = 1024
-_ENDLESS = 1e9  # a bound beyond this stands for none
 _MOST_TILES = 2**16  # in a tiling; more are hashed into so many
 _JOINT = 6  # measurements that one tiling cuts together
 
@@ -44,7 +43,7 @@ class Basis(ABC):
         self.options, self._given = options, (low, high)
         self.low = self.high = np.zeros(0)
         if low is not None and high is not None:
-            self._cover(*_bounds(low, high, None))
+            self._cover(*bounds_from(low, high, None))
 
     def fitted(self, low: Any = None, high: Any = None, states: Floats | None = None) -> Self:
         """A copy with its own bounds where it has any, else these, else the range of `states`, a
@@ -53,14 +52,14 @@ class Basis(ABC):
         fitted = copy(self)
         own_low, own_high = self._given
         fitted._cover(
-            *_bounds(low if own_low is None else own_low, high if own_high is None else own_high, states)
+            *bounds_from(low if own_low is None else own_low, high if own_high is None else own_high, states)
         )
         return fitted
 
     def needs_states(self, low: Any, high: Any) -> bool:
         """Whether `fitted` would take some bound from the states."""
         bounds = [given if own is None else own for own, given in zip(self._given, (low, high), strict=True)]
-        return not all(bound is not None and (np.abs(bound) < _ENDLESS).all() for bound in bounds)
+        return not all(bound is not None and (np.abs(bound) < ENDLESS).all() for bound in bounds)
 
     def _cover(self, low: Floats, high: Floats) -> None:
         self.low, self.high = low, high
@@ -297,45 +296,3 @@ def basis_of(given: Any) -> Basis:
     if callable(given):
         return OwnBasis(given)
     raise InputError(f"features must be one of {', '.join(BASES)}, or a function of the state, not {given!r}")
-
-
-def vector_of(state: Any) -> Floats:
-    """The numbers in an array, or in nested tuples and dicts, whose keys are taken in sorted order."""
-    if isinstance(state, dict | tuple):
-        parts = [state[name] for name in sorted(state)] if isinstance(state, dict) else state
-        return np.concatenate([vector_of(part) for part in parts])
-    return np.asarray(state, np.float64).ravel()
-
-
-def as_states(states: Any, measurements: int) -> Floats:
-    """Finite numbers, as states x measurements."""
-    try:
-        nested = isinstance(states, list) and states and isinstance(states[0], dict | tuple)
-        table = np.ascontiguousarray([*map(vector_of, states)] if nested else states, np.float64)
-        table = table.reshape(len(table), measurements)
-    except (TypeError, ValueError):
-        shown = states[0] if isinstance(states, list) and len(states) == 1 else states
-        raise InputError(f"a state must be {measurements} numbers, not {shown!r}") from None
-    if not np.isfinite(table).all():
-        raise InputError(f"a state must be finite, not {table[~np.isfinite(table).all(axis=1)][0].tolist()}")
-    return table
-
-
-def _bounds(low: Any, high: Any, states: Floats | None) -> tuple[Floats, Floats]:
-    given = [np.ravel(np.asarray(np.nan if bound is None else bound, float)) for bound in (low, high)]
-    count = max(map(len, given)) if states is None else states.shape[1]
-    if count > MOST_MEASUREMENTS or any(len(bound) not in (1, count) for bound in given):
-        raise InputError(
-            f"low and high need a number for each of the {count:,} measurements, up to {MOST_MEASUREMENTS:,}"
-        )
-    low, high = (np.broadcast_to(bound, count).copy() for bound in given)
-    if states is not None and len(states):
-        least, most = states.min(axis=0), states.max(axis=0)
-        margin = np.where((states == states.round()).all(axis=0), 0.0, 0.05 * (most - least))
-        low = np.where(np.abs(low) < _ENDLESS, low, least - margin)
-        high = np.where(np.abs(high) < _ENDLESS, high, most + margin)
-    if not (np.isfinite(high - low) & (low <= high)).all():
-        raise InputError(
-            f"features need finite bounds, with low no more than high; they are {low} and {high}"
-        )
-    return low, high

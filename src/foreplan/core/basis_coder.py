@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foreplan.core.bases import MOST_FEATURES, Basis, as_states
+from foreplan.core.bases import MOST_FEATURES, Basis
 from foreplan.core.simulator import Problem
+from foreplan.core.vectors import as_states
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined, with_methods
 from foreplan.support.errors import InputError

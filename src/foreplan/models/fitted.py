@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from foreplan.core.bases import Basis, as_states, basis_of
+from foreplan.core.bases import Basis, basis_of
 from foreplan.core.labels import Labels, quoted, united
 from foreplan.core.simulator import finite
 from foreplan.core.transitions import Transitions
+from foreplan.core.vectors import as_states
 from foreplan.models.held_out import HeldOut, held_out_steps
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.errors import InputError

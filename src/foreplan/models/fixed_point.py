@@ -9,8 +9,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from foreplan.core.bases import as_states
 from foreplan.core.labels import quoted
+from foreplan.core.vectors import as_states
 from foreplan.models.least_squares import MOST_SOLVED, LeastSquares, dense
 from foreplan.support.arrays import Flags, Floats
 from foreplan.support.errors import DivergenceError, InputError, Notice

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.core.bases import as_states
 from foreplan.core.labels import Labels, quoted
 from foreplan.core.measures import Measures
+from foreplan.core.vectors import as_states
 from foreplan.models.neighbours import Outcomes
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
