@@ -221,3 +221,31 @@ def test_counts_are_the_rows_of_a_cut_log_without_next_state(seed):
     assert advice.columns()["state_count"].tolist() == [
         (states == s).sum() for s in advice.columns()["state"]
     ]
+
+
+def test_a_change_that_pays_only_with_another_gets_a_part_of_the_gain():
+    """Going on is bad under the habit, which mostly falls at the ledge, and good once it climbs."""
+    steps = [("foot", "stay", 1, "end")] * 500
+    for action, reward, count in (("fall", -10, 400), ("climb", 5, 100)):
+        steps += [("foot", "go", 0, "ledge"), ("ledge", action, reward, "end")] * count
+    episodes = [steps[i : i + 1] for i in range(500)] + [steps[i : i + 2] for i in range(500, 1500, 2)]
+    rows = [row for i in np.random.default_rng(0).permutation(1000) for row in episodes[i]]
+    log = dict(
+        zip(("state", "action", "reward", "next_state"), map(list, zip(*rows, strict=True)), strict=True)
+    )
+    table = fp.plan(fp.learn(log), discount=1).to_frame().set_index("state")
+    assert table["action"].to_dict() == {"foot": "go", "ledge": "climb"}
+    # The gain is 5 - (-3). Leaving out the change at the foot would lose 2, and that at the ledge 12.
+    assert table["gain"].to_dict() == pytest.approx({"foot": 8 * 2 / 14, "ledge": 8 * 12 / 14}, abs=0.15)
+
+
+@pytest.mark.parametrize("endings", [{}, {"terminal": ["sold"]}])
+def test_an_episode_that_ends_in_one_step_is_part_of_the_habit_without_a_done_column(endings):
+    episodes = [[("new", "sell", 10, "sold")], [("new", "keep", 0, "old"), ("old", "sell", 2, "sold")]]
+    rows = [row for i in np.random.default_rng(0).permutation(400) for row in episodes[i % 2]]
+    log = {
+        name: [row[i] for row in rows] for i, name in enumerate(("state", "action", "reward", "next_state"))
+    }
+    advice = fp.plan(fp.learn(log, **endings), discount=1)
+    assert advice.habit.probabilities("new") == {"sell": 0.5, "keep": 0.5}
+    assert (advice.logged_value.estimate, advice.gain.estimate) == pytest.approx((6, 4), abs=0.1)

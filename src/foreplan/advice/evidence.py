@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foreplan.advice.runs import ending_entries
 from foreplan.core.build import pair_keys
 from foreplan.core.mdp import MDP
 from foreplan.models.counts import CountModel, weighted_counts
@@ -161,7 +162,7 @@ def _routine(model: CountModel, pairs: Ints) -> Floats:
     taken, alone = pair_of_entry[trail.entries], trail.starts & np.append(trail.opens[1:], True)
     if alone.mean() > 0.8:  # the rows are in no order
         return np.ones(size)
-    tried = np.bincount(taken[alone & ~model.tally.done[trail.entries]], minlength=size + 1) > 1
+    tried = np.bincount(taken[alone & ~ending_entries(model)[trail.entries]], minlength=size + 1) > 1
     trials = np.bincount(taken, alone, size + 1) * tried
     return np.asarray(1 - trials / np.maximum(np.bincount(taken, minlength=size + 1), 1))[:size]
 

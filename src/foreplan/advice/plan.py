@@ -9,6 +9,7 @@ import numpy as np
 from foreplan.advice.estimate import Estimate, check_options, closing_notes, in_users_units, study
 from foreplan.advice.evidence import Evidence
 from foreplan.advice.forbidding import allowed_pairs
+from foreplan.advice.forecast import Forecast
 from foreplan.advice.habit import leads_over_favourite
 from foreplan.advice.improve import Beliefs, believe, counted_weights, improve, risks, sureness
 from foreplan.advice.model_free import model_free_estimates
@@ -167,9 +168,8 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
     if chosen.skills is not None:
         leads = leads_over_favourite(found.fit, leads, chosen.skills)[0] - risks(evidence, found.targets)
     taken = np.flatnonzero(found.weights)
-    favourite = evidence.best_pairs(evidence.habitual)[taken]
-    # A policy gains, in each state that it visits, the habit's own advantage of the actions that it takes.
-    advantages = logged.q - evidence.by_state(evidence.habit * logged.q)[states]
+    favourites = evidence.best_pairs(evidence.habitual)
+    favourite = favourites[taken]
     kept = (evidence.by_state(np.abs(found.weights - evidence.habit)) < 1e-9)[states]
     reasons = {
         "habit": mdp.actions.array[mdp.pair_actions[favourite]],
@@ -181,7 +181,7 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
         "sureness": np.where(
             kept, 0.5, sureness(found.fit, leads, evidence.shares(evidence.habit * allowed))
         )[taken],
-        "gain": np.where(kept, 0.0, found.tries * advantages)[taken],
+        "gain": _parts_of_gain(found, logged, kept, ~allowed[favourites])[taken],
     }
     # The advice may come to visit what only the habit visits now.
     worth = worth_of_trying(
@@ -196,3 +196,18 @@ def _explain(chosen: Beliefs, habit: Beliefs, allowed: Flags) -> tuple[Columns, 
         "worth": worth[ranked],
     }
     return reasons, trials
+
+
+def _parts_of_gain(found: Forecast, logged: Forecast, kept: Flags, forced: Flags) -> Floats:
+    """For each pair. The free changes share their gain by what it would cost to leave each one out."""
+    evidence = found.fit.evidence
+
+    def over_habit(q: Floats) -> Floats:
+        return np.where(kept, 0.0, found.tries * (q - evidence.by_state(evidence.habit * q)[evidence.states]))
+
+    # By the habit's values the parts add up to the gain, but a change that pays only with another looks bad.
+    parts = over_habit(logged.q)
+    stakes = np.maximum(evidence.by_state(over_habit(found.q)), 0)[evidence.states] * found.weights * ~forced
+    if (free := parts[~forced].sum()) > 0 and stakes.any():
+        return np.where(forced, parts, free * stakes / stakes.sum())
+    return parts
