@@ -158,7 +158,7 @@ def test_a_large_model_makes_a_small_page(page, tmp_path):
 def test_without_matplotlib_the_page_says_how_to_get_figures(page, monkeypatch):
     monkeypatch.setattr(pages, "find_spec", lambda name: None)
     read = page(fp.solve(fp.read_mdp(EXAMPLES / "maintenance_model.csv"), discount=0.9))
-    assert 'pip install "foreplan[plot]"' in read.text and "State by state" in read.text and not read.links
+    assert 'pip install "matplotlib>=' in read.text and "State by state" in read.text and not read.links
 
 
 def test_bars_are_to_scale():
@@ -215,3 +215,13 @@ def test_a_browser_shows_the_labels_and_fits_a_phone(page, advice, tmp_path):
     seen = json.loads(unescape(re.search(r"<body>(.*)</body>", shown.stdout, re.DOTALL)[1]))
     assert (seen["title"], seen["scripts"], seen["overflow"]) == ("Advice from a log", 0, 0)
     assert [label for label in ODD if label not in seen["text"]] == []
+
+
+@pytest.mark.parametrize("grid", [{"planning_steps": [0, 7]}, {}])
+def test_a_sweep_has_a_page(page, grid):
+    found = fp.sweep("DynaMaze", grid, agent="dyna-q", discount=0.95, episodes=3, seeds=2)
+    read = page(found)
+    assert "DynaQ, at discount 0.95" in read.text and len(read.links) == 1
+    for runs in found.by_setting.values():
+        assert f"{np.mean([run.figures['steps'] for run in runs]):,.0f}"[:-1] in read.text
+    assert ("planning_steps=7" in read.drawn) == bool(grid)

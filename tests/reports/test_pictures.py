@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import subprocess
 import sys
@@ -168,3 +169,14 @@ def test_a_notebook_view_loads_no_extra():
         "assert not {'matplotlib', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-5, 1e-3, 1e5, 1e9])
+def test_values_stay_inside_their_cells(scale):
+    grid = fp.worlds.gridworld()
+    scaled = dataclasses.replace(grid, rewards=grid.rewards * scale)
+    figure = fp.evaluate(scaled, "uniform", discount=0.9).plot()
+    figure.draw_without_rendering()
+    ax = figure.axes[0]
+    assert len(ax.texts) == 25
+    assert max(text.get_window_extent().width for text in ax.texts) < ax.get_window_extent().width / 5

@@ -18,6 +18,7 @@ def test_each_hint_installs_what_its_extra_declares():
         assert shlex.split(install_command(extra)) == ["pip", "install", *declared[extra]]
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")  # in sgfmill, until it is byte-compiled
 @pytest.mark.parametrize(
     ("module", "extra", "line"),
     [

@@ -30,11 +30,11 @@ def reproduce(
     """Compute the textbook's results afresh, and show each beside the published one."""
     import json
 
-    from foreplan.experiments.textbook import QUICK, WHEN_NAMED
     from foreplan.reports.pictures import need_matplotlib
     from foreplan.support.output import write_table
 
     need_matplotlib()
+    from foreplan.experiments.textbook import QUICK, WHEN_NAMED
     from foreplan.reports.reproductions import save_figure
 
     known = [*QUICK, *WHEN_NAMED]

@@ -11,18 +11,20 @@ from typing import Any
 from foreplan.advice.estimate import Estimate
 from foreplan.advice.measured import MeasuredEstimate
 from foreplan.experiments.match_result import MatchResult
+from foreplan.experiments.sweep_result import Sweep
 from foreplan.learning.history import History
 from foreplan.reports.pages_of_logs import estimate_page, measured_page
-from foreplan.reports.pages_of_runs import histories_page, match_page
+from foreplan.reports.pages_of_runs import histories_page, match_page, sweep_page
 from foreplan.reports.pages_of_solutions import solution_page
 from foreplan.reports.pages_parts import Aside, Page, Part, Picture
 from foreplan.solvers.solution import Solution
 from foreplan.support.errors import InputError, Notice
+from foreplan.support.extras import install_command
 from foreplan.support.output import atomic_write, check_page
 from foreplan.support.words import printable
 
 _LARGEST_DRAWING = 400_000  # bytes
-_NO_FIGURES = 'Figures are left out; for them, pip install "foreplan[plot]"'
+_NO_FIGURES = f"Figures are left out; for them, {install_command('plot')}"
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Drawing:
 def report(result: Any, path: str | os.PathLike[str], *, source: str | None = None) -> None:
     """Write a self-contained page, whole or not at all. `source` names the log, model or game in its title.
 
-    `result` comes from `plan`, `solve`, `evaluate` or `match`, or is an agent, its history, or a list of
-    either, one for each seed. Without matplotlib, the page has no figures, and says so.
+    `result` comes from `plan`, `solve`, `evaluate`, `sweep` or `match`, or is an agent, its history, or a
+    list of either, one for each seed. Without matplotlib, the page has no figures, and says so.
     """
     write_page(_page(result), check_page(path), source=source)
 
@@ -49,13 +51,14 @@ def _page(result: Any) -> Page:
         return solution_page(result)
     if isinstance(result, MatchResult):
         return match_page(result)
+    if isinstance(result, Sweep):
+        return sweep_page(result)
     runs = result if isinstance(result, list | tuple) else [result]
     histories: list[Any] = [getattr(run, "history", run) for run in runs]
     if histories and all(isinstance(history, History) for history in histories):
         return histories_page(histories)
-    raise InputError(
-        f"a report takes what plan, solve, evaluate, train or match returns, not {type(result).__name__}"
-    )
+    given = type(result).__name__
+    raise InputError(f"a report takes what plan, solve, evaluate, train, sweep or match returns, not {given}")
 
 
 def write_page(page: Page, path: str | os.PathLike[str], *, source: str | None = None) -> None:

@@ -163,7 +163,8 @@ def _expectation(result: Estimate | MeasuredEstimate, name: str, *, minimise: bo
         parts.append(
             Aside(
                 f"Each figure is the total {worth} of one episode (one run of decisions, from where those "
-                f"in the log start), in the log's own units; {'lower costs are' if minimise else 'more is'} "
+                f"in the log start){', with later steps counting less' * (result.discount < 1)}, in the "
+                f"log's own units; {'lower costs are' if minimise else 'more is'} "
                 "better. The dot is the best estimate. The bar is the likely range: ranges made in this way "
                 f"are meant to hold the truth {100 * result.confidence:.10g}% of the time."
             )

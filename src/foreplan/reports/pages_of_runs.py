@@ -9,6 +9,8 @@ from foreplan.experiments.sweep_result import Sweep
 from foreplan.learning.history import History
 from foreplan.reports import run_facts
 from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone
+from foreplan.reports.sweep_facts import described
+from foreplan.support.errors import InputError
 from foreplan.support.words import counted
 
 _RUNS = 20
@@ -48,9 +50,16 @@ def training_page(
     return Page(title, source, headline, verdict, sections)
 
 
-def sweep_page(result: Sweep, title: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> Page:
-    """`rows` has a header and a row for each setting."""
-    notes = [*notes, *["Training was stopped early."] * any(run.stopped_early for run in result.runs)]
+def sweep_page(result: Sweep, name: str | None = None) -> Page:
+    """A row for each setting, or for each seed if nothing varies. `name` is the environment's."""
+    if not result.runs:
+        raise InputError("the sweep was stopped before any run ended, so there is nothing to report")
+    title, rows, notes = described(result, name)
+    if any(run.stopped_early for run in result.runs):
+        notes.append("Training was stopped early; this is what was learned until then.")
+    if not result.varied:
+        total = "cost" if result.runs[0].minimise else "return"
+        return training_page(title, [run.history for run in result.runs], rows, notes, total=total)
     sections: dict[str, Sequence[Part]] = {
         "Learning curves": [Picture(result.curves, None, "The mean across seeds.")] * bool(result.curves),
         "Setting by setting": [Table(rows, ">" * len(rows[0])), *map(Aside, notes)],

@@ -47,6 +47,8 @@ def _lines(ax: Axes, table: Columns, chart: Any) -> None:
 def _bars(ax: Axes, table: Columns, chart: Any) -> None:
     lengths = table[chart.y]
     margins = np.abs([table["low"], table["high"]] - lengths) if "low" in table else None
-    ax.barh(table[chart.x].tolist(), lengths, 0.6, xerr=margins, color=BLUE, ecolor=INK, capsize=3)
+    bars = ax.barh(table[chart.x].tolist(), lengths, 0.6, xerr=margins, color=BLUE, ecolor=INK, capsize=3)
+    ax.bar_label(bars, fmt="%.3g", padding=4)  # or a value of 0 would look missing
+    ax.margins(x=0.1)
     ax.set_xlabel(chart.y)
     ax.invert_yaxis()

@@ -60,7 +60,9 @@ def draw_tree(ax: Axes, result: Any) -> None:
     ax.set_title(
         f"Search of {result.simulations:,} simulations" + " (below chance: its likeliest outcome)" * chance
     )
-    ax.set_xlabel("action: value" + " for the player to move now" * bool(result.game) + "  n=visits")
+    shared = bool((top[:, 2] > result.visits.max()).any())  # states met again share their counts
+    whose = " for the player to move now" * bool(result.game)
+    ax.set_xlabel(f"action: value{whose}  n=visits" + ", by any path to that state" * shared)
 
 
 def draw_backup(
