@@ -24,7 +24,7 @@ def evaluate(model: Any, policy: Any, **options: Any) -> Any:
     """What a given policy earns: exactly in an `MDP`, or as an interval in a model learned from a log.
 
     `policy` is a `Policy`, "uniform", {state: action}, {state: {action: probability}}, a table or its
-    path, an action for each state, or a states x actions array of probabilities.
+    path, a function of the state, an action for each state, or a states x actions array of probabilities.
 
     An `MDP` takes the options of `solve` and returns a `Solution`. A learned model takes `discount`,
     `confidence=0.9`, `seed=0` and `progress`, and returns an `Estimate`, which is honest only if the policy

@@ -156,3 +156,8 @@ def test_a_closed_pipe_is_quiet_and_the_file_is_still_written(tmp_path):
     os.close(writer)
     assert [line for line in result.stderr.splitlines() if b"compiling" not in line] == []
     assert len((tmp_path / "best.csv").read_text().splitlines()) == 26
+
+
+@pytest.mark.parametrize("command", ["solve", "train --steps 9"])
+def test_a_simulator_in_a_file_is_sent_to_search(run, command):
+    assert "is for search and match" in run(f"{command} nim.py:Nim --discount 0.9").refusal

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import foreplan as fp
 from foreplan.core.mdp import MDP
 from foreplan.core.policy import Policy
 from foreplan.core.policy_input import pair_weights
@@ -100,3 +101,14 @@ def test_views():
     assert MIXED.to_dict() == {0: {"go": 0.25, "stay": 0.75}, 1: {"go": 1}}
     assert MIXED.to_frame().to_numpy().tolist() == [[0, "go", 0.25], [0, "stay", 0.75], [1, "go", 1]]
     assert repr(MIXED) == "Policy({0: {'go': 0.25, 'stay': 0.75}, 1: 'go'})"
+
+
+def test_a_rule_may_be_a_function_of_the_state():
+    def sell(stock, units):
+        return [(1, stock - units, units**2)]
+
+    shop = fp.MDP.from_function(3, lambda stock: range(1, stock + 1), sell)
+    assert fp.evaluate(shop, lambda stock: min(stock, 2), discount=0.5).start_value == pytest.approx(4.5)
+    assert fp.evaluate(shop, lambda stock: {1: 1.0}, horizon=2).start_value == pytest.approx(2)
+    with pytest.raises(fp.InputError, match='state "2"'):
+        fp.evaluate(shop, lambda stock: 1 if stock == 1 else 3, discount=0.5)

@@ -56,3 +56,8 @@ def test_terminal_states_are_not_explored(terminal):
 def test_mistakes_are_named(outcomes, message):
     with pytest.raises(InputError, match=message):
         MDP.from_function(0, lambda _: ["on"], outcomes, max_states=50)
+
+
+def test_a_distribution_that_is_cut_off_is_refused_with_the_way_out():
+    with pytest.raises(InputError, match="give its last outcome the rest"):
+        MDP.from_function(0, ["wait"], lambda *_: [(0.5**sold, 0, sold) for sold in range(1, 20)])

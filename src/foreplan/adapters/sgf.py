@@ -35,8 +35,10 @@ def sgf_of(size: int, komi: float, actions: Sequence[int], *, black: str, white:
 def read_sgf(path: str) -> Record:
     """The main line of the first game. Stones may be set up only before the first move."""
     try:
-        if not (file := Path(path)).is_file() or file.stat().st_size > _LARGEST_FILE:
-            raise ValueError(f"not a file of at most {_LARGEST_FILE >> 20} MB")
+        if not (file := Path(path)).is_file():
+            raise ValueError("there is no such file")
+        if file.stat().st_size > _LARGEST_FILE:
+            raise ValueError(f"the file is over {_LARGEST_FILE >> 20} MB")
         return _main_line(sgf.Sgf_game.from_bytes(file.read_bytes()))
     except (OSError, ValueError, LookupError) as error:
         raise InputError(f"{path}: {str(error) or 'a value is malformed'}") from None

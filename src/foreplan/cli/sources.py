@@ -120,6 +120,12 @@ def make_with(name: str, maker: Callable[..., Any], keywords: dict[str, Any]) ->
 def _environment(name: str, keywords: dict[str, Any]) -> Any:
     import gymnasium
 
+    if name.rpartition(":")[0].endswith(".py"):
+        raise InputError(
+            f"{name}: a simulator in a file is for search and match. To solve a model written in Python, "
+            'write its table with MDP.from_function(...).save("model.csv"); to train in your own Gymnasium '
+            "environment, register it in an importable module and name it as module:Id-v0"
+        )
     if ":" not in name and name not in gymnasium.registry:
         ids = list(gymnasium.registry)
         tabular = [key for key in ids if "toy_text" in str(gymnasium.registry[key].entry_point)]

@@ -21,7 +21,8 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     """The probability of each of the model's pairs. Those of a state sum to 1.
 
     `policy` is a `Policy`, "uniform", {state: action}, {state: {action: probability}}, a table or its
-    path, an action for each state, or a states x actions array. Entries for terminal states are ignored.
+    path, a function of the state, an action for each state, or a states x actions array. Entries for
+    terminal states are ignored.
     Unknown or missing states, actions that a state does not allow, and wrong sums are refused.
     """
     if isinstance(policy, str) and policy == "uniform":
@@ -69,9 +70,12 @@ def choices_of(mdp: MDP, policy: Any) -> Choices:
     if hasattr(policy, "items"):
         rules = dict(policy.items())
         return Choices.from_rules(Labels(list(rules), "state"), rules.values())
+    if callable(policy):
+        acting = [state for state, ends in zip(mdp.states, mdp.terminal, strict=True) if not ends]
+        return Choices.from_rules(Labels(acting, "state"), [policy(state) for state in acting])
     raise InputError(
-        'a policy is a Policy, a table, "uniform", {state: action}, {state: {action: probability}} '
-        f"or an array, not a {type(policy).__name__}"
+        'a policy is a Policy, a table, "uniform", {state: action}, {state: {action: probability}}, '
+        f"a function of the state or an array, not a {type(policy).__name__}"
     )
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from foreplan.core.build import from_outcomes
 from foreplan.core.labels import Label, Labels, quoted
 from foreplan.core.mdp import MDP
-from foreplan.core.normalise import WIDEST_ROUNDING_GAP
+from foreplan.core.normalise import WIDEST_ROUNDING_GAP, Origin
 from foreplan.support.errors import InputError
 
 FORM = "(probability, next_state, reward) or (probability, next_state, reward, done), in that order"
 ENDED = -1
+_CUT_TAIL = "Look for a missing outcome; where a distribution is cut off, give its last outcome the rest"
 
 
 class Outcomes:
@@ -122,6 +123,7 @@ def from_function(
         start=starts,
         terminal=None if terminal is None else ending,
         minimise=minimise,
+        origin=Origin(hint=_CUT_TAIL),
     )
 
 

@@ -89,6 +89,8 @@ def evaluate(
 def _check(mdp: MDP, tol: float | None) -> None:
     if not isinstance(mdp, MDP):
         hint = "use its .mdp" if hasattr(mdp, "mdp") else "build one with read_mdp or an MDP.from_ method"
+        if hasattr(mdp, "step") and hasattr(mdp, "actions") and not hasattr(mdp, "mdp"):
+            hint = "search a simulator with MCTS, or list its outcomes with MDP.from_function"
         raise InputError(f"expected an MDP, not a {type(mdp).__name__}; {hint}")
     if tol is not None and not (isinstance(tol, NUMBER) and 0 < tol < math.inf):
         raise InputError(f"the tolerance tol must be a positive number, not {tol!r}")
