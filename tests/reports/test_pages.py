@@ -225,3 +225,4 @@ def test_a_sweep_has_a_page(page, grid):
     for runs in found.by_setting.values():
         assert f"{np.mean([run.figures['steps'] for run in runs]):,.0f}"[:-1] in read.text
     assert ("planning_steps=7" in read.drawn) == bool(grid)
+    assert "shows their lengths" in read.text  # every episode of the maze returns 1

@@ -86,6 +86,10 @@ class Agent(Shown):
         return int(self.clocks["steps"][0])
 
     @property
+    def discount(self) -> float:
+        return float(self.options["discount"])
+
+    @property
     def history(self) -> History:
         return self._history(0)
 
@@ -93,6 +97,11 @@ class Agent(Shown):
     def q(self) -> Floats:
         """A copy of the action values, as states x actions. A masked action has the worst infinity."""
         return -self._values() if self.place.minimise else self._values().copy()
+
+    def value(self, state: Any, /) -> float:
+        """The best of the state's action values: an estimate, with no bound. A terminal state is worth 0."""
+        best = float(self._values()[self.place.state(state)].max())
+        return 0.0 if best == -np.inf else best * (-1 if self.place.minimise else 1) + 0.0
 
     @property
     def policy(self) -> Policy:

@@ -77,8 +77,7 @@ class Sweep:
         """The learning curves, with bands across seeds. The options are those of `foreplan.plot`."""
         from foreplan.reports.pictures import plot
 
-        options.setdefault("confidence", self.confidence)
-        return plot(self.curves, kind, **options)
+        return plot(self, kind, **options)
 
     def columns(self) -> Columns:
         """The learning curves: a row for each episode of each run."""

@@ -38,16 +38,20 @@ def training_page(
             else "That is one run; another seed may do better or worse."
         ]
         played = [history for history in histories if len(history)]
-        curve = [Picture(played, None, f"The {total} of an episode, as learning went on.")]
-        if not np.ptp(np.concatenate([history.returns for history in played])):  # as in a maze
-            caption = f"Every episode had the same {total}, so this shows their lengths."
-            curve = [Picture(played, None, caption, {"y": "length"})]
+        curve = [_curve(played, played, total)]
     sections: dict[str, Sequence[Part]] = {
         "Learning curve": curve,
         "Run by run": [Table(rows, ">" * len(rows[0])), *map(Aside, notes)],
     }
     source = f"{counted(sum(map(len, histories)), 'episode')} in {counted(len(histories), 'run')}."
     return Page(title, source, headline, verdict, sections)
+
+
+def _curve(subject: object, histories: Sequence[History], total: str) -> Picture:
+    if np.ptp(np.concatenate([history.returns for history in histories])):
+        return Picture(subject, None, f"The {total} of an episode, as learning went on.")
+    caption = f"Every episode had the same {total}, so this shows their lengths."  # as in a maze
+    return Picture(subject, None, caption, {"y": "length"})
 
 
 def sweep_page(result: Sweep, name: str | None = None) -> Page:
@@ -57,11 +61,12 @@ def sweep_page(result: Sweep, name: str | None = None) -> Page:
     title, rows, notes = described(result, name)
     if any(run.stopped_early for run in result.runs):
         notes.append("Training was stopped early; this is what was learned until then.")
+    total = "cost" if result.runs[0].minimise else "return"
     if not result.varied:
-        total = "cost" if result.runs[0].minimise else "return"
         return training_page(title, [run.history for run in result.runs], rows, notes, total=total)
+    played = [history for histories in result.curves.values() for history in histories]
     sections: dict[str, Sequence[Part]] = {
-        "Learning curves": [Picture(result.curves, None, "The mean across seeds.")] * bool(result.curves),
+        "Learning curves": [_curve(result, played, total)] if played else [],
         "Setting by setting": [Table(rows, ">" * len(rows[0])), *map(Aside, notes)],
     }
     headline = f"{counted(len(result.by_setting), 'setting')} of {' and '.join(result.varied)}, side by side."

@@ -53,6 +53,7 @@ def kinds(result: Any) -> list[str]:
         "MeasuredModel": ["coverage"],
         "FittedModel": ["coverage", "uncertainty"],
         "History": ["curve"],
+        "Sweep": ["curve"],
         "Episodes": ["curve"],
         "MatchResult": ["score"],
         "Backup": ["backup"],
@@ -73,6 +74,8 @@ def plot(result: Any, kind: str | None = None, *, ax: "Axes | None" = None, **op
     `kinds(result)` lists the pictures. A list of histories or agents, or {name: such a list}, gives learning
     curves with bands. `state=` without a kind asks for that state's backup diagram.
     """
+    if is_a(result, "Sweep"):
+        result, options = result.curves, {"confidence": result.confidence} | options
     if not (offered := kinds(result)):
         raise InputError(
             f"there is no picture of this {type(result).__name__}; plot takes a solution, a policy, advice, "
