@@ -24,7 +24,9 @@ def gtp(
     seconds: Annotated[float | None, Option(metavar="S", help="The longest for a move.")] = None,
     player: Annotated[str, Option(metavar="NAME", help=_PLAYER)] = "default",
     seed: options.Seed = None,
-    threads: Annotated[int | None, Option(metavar="N", help="For default and uct: each search a tree.")] = None,
+    threads: Annotated[
+        int | None, Option(metavar="N", help="For default and uct: each search a tree.")
+    ] = None,
     resign: Annotated[bool, Option(help="Whether to give up a hopeless game.")] = True,
 ) -> None:
     """Play Go by the Go Text Protocol on standard input and output, as Sabaki and GoGui expect."""
