@@ -25,7 +25,7 @@ def wrapped():
 
 
 def learned(agent):
-    return agent.values if hasattr(agent, "value") else agent.q
+    return agent.values if hasattr(agent, "values") else agent.q
 
 
 @pytest.fixture
