@@ -61,10 +61,8 @@ def _by_policy(tree: Tree, node: Any, depth: int) -> int:
         rarest = _highest(tree, first, count, 0.0, 1.0)
         share = (4.0 if depth == 0 else 0.25) * min(1.0, 4 / count)
         # Some simulations take the rarest edge all the way, and so get to where no single detour leads.
-        roams = (
-            rules.transposes
-            and np.int64(node_at(tree, tree.head[0]["root"])["weight"] + (depth == 0)) % _ROAMING == 0
-        )
+        simulation = np.int64(node_at(tree, tree.head[0]["root"])["weight"] + (depth == 0))
+        roams = rules.transposes and simulation % _ROAMING == _ROAMING // 2  # never on the root's turn
         if rules.fixed or roams or edge_at(tree, rarest)["visits"] ** 2 < share * node["weight"]:
             return rarest
         # On a graph, other paths change what an edge leads to. Without a turn, its old value would stand.
