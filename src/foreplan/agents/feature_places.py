@@ -22,9 +22,8 @@ class FeaturePlace(Place):
                 f"an agent with features acts in a Gymnasium environment, not a {type(self.env).__name__}; "
                 "for an MDP, give it foreplan.worlds.TabularEnv({0: mdp})"
             )
-        self.space = self.env.observation_space
         self._actions = Numbering(self.env.action_space, "action")
-        self.low, self.high = bounds_of(self.space)
+        self.low, self.high = bounds_of(self.env.observation_space)
         if len(self.low) > MOST_MEASUREMENTS:
             raise InputError(
                 f"an observation has {len(self.low):,} numbers; features take up to {MOST_MEASUREMENTS:,}"

@@ -14,6 +14,7 @@ from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import DivergenceError, InputError
 
 _FIRST_LOOK = 500  # steps: where a space has no bounds, they are random, and show the range
+_MOST_REMEMBERED = 2**24  # steps times active features: 400 MB
 _ASIDE = 2  # the row of the table for an observation that is only asked about
 _BEYOND_REASON = 1e4  # times the largest value that the rewards allow
 
@@ -30,8 +31,8 @@ class Brain(NamedTuple):
 class FeatureAgent(Agent):
     """The table's rows stand for the observations at hand, and hold their action values.
 
-    A subclass supplies `_new_learner`, `_digest` and `_weights`. What can be worked out again is not in
-    `brain`.
+    A subclass supplies `_new_learner`, which has `weights`, and `_digest`. What can be worked out again is
+    not in `brain`.
     """
 
     place: FeaturePlace
@@ -77,7 +78,7 @@ class FeatureAgent(Agent):
 
     def _weights(self) -> Floats:
         """Features x actions, to act by."""
-        raise NotImplementedError
+        return self.brain.learner.weights  # type: ignore[no-any-return]
 
     def _settled(self) -> Floats:
         """The weights of the policy."""
@@ -224,6 +225,10 @@ class FeatureAgent(Agent):
     def _start_value(self) -> float:
         """What is added to all weighted sums."""
         return 0.0
+
+    def _remember_much(self) -> None:
+        """For an agent that plans from its steps: let the ring grow as far as memory allows."""
+        self._capacity = max(_MOST_REMEMBERED // max(self._widest().most_active, 16), self._capacity)
 
     def _widest(self) -> Basis:
         """The features, as many as they can be whatever the bounds turn out to be."""

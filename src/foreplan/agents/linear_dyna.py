@@ -16,7 +16,6 @@ from foreplan.support.errors import InputError
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.random import Rng, new_rng
 
-_MOST_REMEMBERED = 2**24  # steps times active features
 _RIDGE = 1.0  # steps' worth; each action's model is also asked about states where another was taken
 _REFIT_GROWTH = 1.3
 _PRODUCTS_A_STEP = 200_000  # for valuing the next features; a larger model does it less often
@@ -78,7 +77,7 @@ class LinearDyna(FeatureAgent):
                 f"{widest!r} makes {widest.size:,} features, and LinearDyna takes {MOST_SOLVED:,}; "
                 "choose coarser ones"
             )
-        self._capacity = max(_MOST_REMEMBERED // max(widest.most_active, 16), self._capacity)
+        self._remember_much()
         self._model: tuple[int, Floats] | None = None
         self._rest: tuple[int, Floats] | None = None
         self._scratch = np.zeros(self._columns())
@@ -164,9 +163,6 @@ class LinearDyna(FeatureAgent):
                 learner, self._model[1] if step % spacing == 0 else None, int(self.options["planning_steps"])
             )
 
-    def _weights(self) -> Floats:
-        return self.brain.learner.weights  # type: ignore[no-any-return]
-
     def _settled(self) -> Floats:
         count = int(self.brain.taken[0])
         if count and (self._rest is None or self._rest[0] != count):
@@ -187,6 +183,5 @@ class LinearDyna(FeatureAgent):
     def _likely_cause(self) -> str:
         return (
             "The likely cause is a model that extrapolates badly in these features, or episodes that "
-            "never end "
-            "at discount 1; try local features, such as OneHot(bins=10), or a lower discount"
+            "never end at discount 1; try local features, such as OneHot(bins=10), or a lower discount"
         )

@@ -7,7 +7,6 @@ import numpy as np
 from foreplan.agents.featured import FeatureAgent
 from foreplan.learning.linear import Linear, end_episode
 from foreplan.learning.remembered import sarsa_steps
-from foreplan.support.arrays import Floats
 from foreplan.support.options import check_share
 
 
@@ -56,9 +55,6 @@ class LinearSarsa(FeatureAgent):
         if first < last and states[first - 1, 1].tobytes() != states[first, 0].tobytes():
             end_episode(brain.learner, False, 0.0)  # the step does not follow on
         sarsa_steps(brain.learner, self._scratch, brain.steps, self._coded, first, last)
-
-    def _weights(self) -> Floats:
-        return self.brain.learner.weights  # type: ignore[no-any-return]
 
 
 class LinearTD(LinearSarsa):

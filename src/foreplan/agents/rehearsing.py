@@ -11,7 +11,6 @@ from foreplan.support.arrays import Floats
 from foreplan.support.options import check_share, check_whole
 from foreplan.support.random import Rng, new_rng
 
-_MOST_REMEMBERED = 2**24  # steps times active features: 400 MB
 _FIRST_REVIEW, _REVIEW_GROWTH = 500, 1.5
 _SETTLING_STEPS = 20_000  # the step size falls as the root of the steps, in units of this
 _SNAPSHOTS = 200  # of the weights, each time that the steps double
@@ -65,7 +64,7 @@ class Replay(FeatureAgent):
         self.options |= {"planning_steps": planning_steps, "step_size": step_size, "exploration": exploration}
         self._more, self._scratch = int(planning_steps), np.zeros(len(self.place.actions))
         if planning_steps:
-            self._capacity = max(_MOST_REMEMBERED // max(self._widest().most_active, 16), self._capacity)
+            self._remember_much()
 
     def _new_learner(self, features: int, most_active: int) -> _Learner:
         shape = features, len(self.place.actions)
@@ -142,9 +141,6 @@ class Replay(FeatureAgent):
 
     def _start_value(self) -> float:
         return float(self.brain.learner.marks[0])
-
-    def _weights(self) -> Floats:
-        return self.brain.learner.weights  # type: ignore[no-any-return]
 
     def _settled(self) -> Floats:
         return self.brain.learner.averaged  # type: ignore[no-any-return]
