@@ -10,9 +10,6 @@ from foreplan.learning.traces import Traces, end_traces, spread_error, visit
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import inlined, inlined_kernel, with_methods
 
-# As a step size: it falls, but a gain is taken whole. Alone and without chance, what was got can be got
-# again.
-EAGER = -1.0
 # A shared feature is visited far more often than a cell of a table, so its step size falls later.
 _SHARED_BOOST, _SHARED_STEP = 3.0, 0.3
 # A step whose update needs the same player's next action. There is none if `count` is -1.
@@ -35,6 +32,7 @@ class Linear(NamedTuple):
     step_size: float  # over the squared length of the features; 0 for one that falls with each one's visits
     bound: float  # if positive, values are logistic, from minus this to this
     shared: bool  # many states share a feature, as they do not in a table
+    eager: bool  # a gain is taken whole: alone and without chance, what was got can be got again
 
     @classmethod
     def empty(
@@ -46,6 +44,7 @@ class Linear(NamedTuple):
         bound: float = 0.0,
         *,
         shared: bool = True,
+        eager: bool = False,
     ) -> "Linear":
         traces = [Traces.empty(shape[0] * shape[1], fading, most_active) for _ in range(2)]
         return cls(
@@ -62,6 +61,7 @@ class Linear(NamedTuple):
             float(step_size or 0),
             float(bound),
             shared,
+            eager,
         )
 
 
@@ -152,7 +152,7 @@ def _settle(linear: Linear, player: int, ahead: float) -> None:
     for at in range(count):
         size = linear.step_size
         if size <= 0 and amounts[at] != 0:
-            size = visit(linear.visits, rows[at], column, 1.0 * (size == EAGER and error > 0))
+            size = visit(linear.visits, rows[at], column, 1.0 * (linear.eager and error > 0))
             size = min(_SHARED_BOOST * size, _SHARED_STEP) if linear.shared else size
             size *= 1.0 if amounts[at] == 1 else max(1 - traces.fading, 0.02)  # its traces add up
         linear.step_sizes[at] = size * scale

@@ -11,9 +11,8 @@ from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined, with_methods
 
 _FADED, _FADED_AMONG_MANY = 1e-4, 1e-2  # a weaker trace is dropped: with one active feature, and with more
-_SLOWING = (
-    0.6  # the n-th visit's step size is n ** -0.6; at 1 / n, bootstrapping forgets its start too slowly
-)
+# The n-th visit's step size is n ** -0.6; at 1 / n, bootstrapping forgets its start too slowly.
+_SLOWING = 0.6
 _TRACE = np.dtype([("row", "i4"), ("column", "i4"), ("strength", "f8"), ("step_size", "f8")])
 _WAITING = np.dtype([("reward", "f8"), ("state", "i8"), ("action", "i8"), ("after", "i8")])
 

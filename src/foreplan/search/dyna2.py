@@ -79,13 +79,9 @@ class Dyna2(TDSearch):
         )
 
     def forget(self) -> None:
-        """Empty the short-term memory.
-
-        If the long-term one can be put in its terms, it starts from that instead, which halves the work of a
-        sum.
-        """
+        """Empty the short-term memory."""
         super().forget()
-        if self._unshared is not None:
+        if self._unshared is not None:  # starting from the long-term memory halves the work of a sum
             folded = self._unshared(self._long_term())
             self._mind.learner.linear.weights[: len(folded), 0] = folded
 
@@ -102,10 +98,8 @@ class Dyna2(TDSearch):
         weights = self._long_term()
         places: Any = slice(None)
         if isinstance(self._coder, NamedFeatures):
-            named, numbers = (
-                given if isinstance(given, Mapping) else dict(enumerate(given)),
-                self._coder.numbers,
-            )
+            named = given if isinstance(given, Mapping) else dict(enumerate(given))
+            numbers = self._coder.numbers
             places, given = [numbers.setdefault(name, len(numbers)) for name in named], list(named.values())
         given = np.asarray(given, float)
         if given.shape != weights[places].shape or not np.isfinite(given).all():

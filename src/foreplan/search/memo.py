@@ -1,4 +1,7 @@
-"""The values that a forward search has worked out, by state and steps left, in bounded memory."""
+"""The values that a forward search has worked out, by state and steps left, in bounded memory.
+
+Unlike the tables of `support.chains`, a full one overwrites the entries that are cheapest to work out again.
+"""
 
 from typing import Any
 

@@ -28,12 +28,19 @@ class Memory(NamedTuple):
 
 
 def new_memory(
-    kind: int, features: Features | None, fading: float, step_size: float | None, bound: float, lasting: bool
+    kind: int,
+    features: Features | None = None,
+    *,
+    fading: float = 0.0,
+    step_size: float | None = None,
+    bound: float = 0.0,
+    lasting: bool = False,
+    eager: bool = False,
 ) -> Memory:
     """Its room is reserved at once, but the system gives only the pages that come to be used."""
     pairs = MOST_PAIRS if kind == TABLE else 1
     rows, active = (features.total, features.most_active) if features and kind == FEATURES else (pairs, 1)
-    linear = Linear.empty((rows, 1), active, fading, step_size, bound, shared=kind == FEATURES)
+    linear = Linear.empty((rows, 1), active, fading, step_size, bound, shared=kind == FEATURES, eager=eager)
     return Memory(linear, np.empty(pairs, _ENTRY), new_slots(2**10), np.zeros(1, np.int64), kind, lasting)
 
 

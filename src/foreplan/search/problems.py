@@ -28,9 +28,7 @@ def problem_of(source: Any) -> Problem:
         from foreplan.adapters.open_spiel import spiel_problem
 
         return spiel_problem(source)
-    if "gymnasium" in sys.modules and isinstance(
-        source, (gym := sys.modules["gymnasium"]).Env | gym.vector.VectorEnv
-    ):
+    if (gym := sys.modules.get("gymnasium")) and isinstance(source, gym.Env | gym.vector.VectorEnv):
         from foreplan.adapters.gymnasium_search import env_problem
 
         return env_problem(source)

@@ -16,15 +16,15 @@ from foreplan.support.hashing import mix
 from foreplan.support.pinning import with_pinned
 from foreplan.support.random import Rng, below, uniform
 
-FALLING = -1.0  # as the exploration
-_RAREST = -2.0
+# How to explore: with a fixed epsilon, with one that falls as a table's visits grow, or by the rarest action.
+FIXED, FALLING, _RAREST = range(3)
 _ROAMING = 1 / 16  # the share of episodes that take the rarest action all the way
-EXPLORATION = 0.1  # where there are values to go by from the start
 
 
 class Habits(NamedTuple):
     discount: float
-    exploration: float  # epsilon, or FALLING with a state's visits in the table
+    rule: int  # FIXED or FALLING
+    exploration: float  # epsilon, or what it falls from
     greedy_steps: int  # after which the default policy takes over
     horizon: int  # 0 for none
     reach: int
@@ -80,7 +80,7 @@ def score(
 
 @inlined_kernel
 def epsilon_greedy(
-    sums: Floats, tries: Floats, count: int, side: int, exploration: float, curious: bool, rng: Rng
+    sums: Floats, tries: Floats, count: int, side: int, rule: int, exploration: float, curious: bool, rng: Rng
 ) -> tuple[int, int]:
     """The places of the chosen action and of the best one, with ties broken at random.
 
@@ -93,10 +93,10 @@ def epsilon_greedy(
         rarest = at if tries[at] < tries[rarest] else rarest
         if value > best or (value == best and below(rng, ties) == 0):
             greedy, best = at, value
-    if exploration == _RAREST or (curious and tries[rarest] == 0):
+    if rule == _RAREST or (curious and tries[rarest] == 0):
         return rarest, greedy if best > -np.inf else rarest
-    if exploration == FALLING:
-        exploration = min(math.sqrt(2 * count / (total + 1)), 1.0 if curious else EXPLORATION)
+    if rule == FALLING:
+        exploration = min(math.sqrt(2 * count / (total + 1)), exploration)
     return below(rng, count) if uniform(rng) < exploration else greedy, greedy
 
 
@@ -116,9 +116,8 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
     linear, habits = mind.learner.linear, mind.habits
     # Beyond a table on its own there is no value to lean on, so a playout stands in.
     bare, first, total = mind.learner.kind == TABLE and mind.base.kind == ABSENT, -1, 0.0
-    # Left to explore as it sees fit, a table learns from the greedy action, so a detour costs no bias
-    # (Watkins).
-    optimises = habits.exploration == FALLING and mind.base.kind != FEATURES
+    # As in Watkins's Q(lambda), a table then learns from the greedy action, so a detour costs no bias.
+    optimises = habits.rule == FALLING and mind.base.kind != FEATURES
     roams = optimises and bare and uniform(kit.rng) < _ROAMING
     for depth in range(habits.reach + 1):
         key, side, action = key_for(engine, state, mind, depth), 1, -1
@@ -132,11 +131,10 @@ def _episode(engine: Engine, state: Any, kit: Kit, coder: Coder, mind: Mind) -> 
         ):
             side = engine.side(state)
             score(coder, state, key, kit.actions, count, mind, kit.weights, CONTRAST)
-            # No target depends on the first action, so exploring there is free.
-            exploration = (
-                _RAREST if roams else 0.5 if optimises and bare and depth == 0 else habits.exploration
-            )
-            place, best = epsilon_greedy(kit.weights, mind.tries, count, side, exploration, bare, kit.rng)
+            rule, epsilon = _RAREST if roams else habits.rule, habits.exploration
+            if optimises and bare and depth == 0 and not roams:
+                rule, epsilon = FIXED, 0.5  # no target depends on the first action, so exploring is free
+            place, best = epsilon_greedy(kit.weights, mind.tries, count, side, rule, epsilon, bare, kit.rng)
             action = int(kit.actions[place])
             if optimises and place != best:
                 end_episode(linear, True, kit.weights[best])
@@ -203,7 +201,7 @@ def in_python(function: Any, mind: Mind, kit: Kit) -> Any:
     calls = {
         as_value: (linear, 0.0),
         end_episode: (linear, False, 0.0),
-        epsilon_greedy: (kit.weights, mind.tries, 0, 0, 0.0, False, kit.rng),
+        epsilon_greedy: (kit.weights, mind.tries, 0, 0, 0, 0.0, False, kit.rng),
         look_up: (mind.learner, 0, 0, False),
         mix: (0, 0),
         take_action: (linear, 0, 0, 0, 0.0),

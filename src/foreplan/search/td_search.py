@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from foreplan.core.features import NoFeatures, features_of
-from foreplan.learning.linear import EAGER
 from foreplan.search.memories import (
     ABSENT,
     FEATURES,
@@ -20,8 +19,8 @@ from foreplan.search.memories import (
 from foreplan.search.result import best_first
 from foreplan.search.sarsa_episodes import (
     ENTRIES,
-    EXPLORATION,
     FALLING,
+    FIXED,
     Habits,
     Mind,
     in_python,
@@ -35,6 +34,7 @@ from foreplan.support.options import check_share, check_whole
 from foreplan.support.pinning import pinned
 
 _TRACE_DECAY = 0.7
+_EXPLORATION = 0.1  # where there are values to go by from the start
 _LONGEST_LINE = 8
 
 
@@ -92,22 +92,26 @@ class TDSearch(Searcher):
         step_size, exploration = settings.get("step_size"), settings.get("exploration")
         if step_size is not None:
             check_share("step_size", step_size, above_zero=True)
-        if exploration is None:
-            exploration = FALLING if kind == TABLE else EXPLORATION
-        else:
-            exploration = check_share("exploration", exploration)
+        rule = FALLING if exploration is None and kind == TABLE else FIXED
+        bare = rule == FALLING and base is None
+        usual = 1.0 if bare else _EXPLORATION
+        exploration = check_share("exploration", usual if exploration is None else exploration)
         check_whole("greedy_steps", greedy_steps := settings.get("greedy_steps", UNLIMITED))
-        fading = self.discount**problem.players * check_share(
-            "trace_decay", settings.get("trace_decay", _TRACE_DECAY)
-        )
+        trace_decay = check_share("trace_decay", settings.get("trace_decay", _TRACE_DECAY))
         logistic = (kind == FEATURES if logistic is None else logistic) and problem.players == 2
         bound = problem.best_return if logistic and problem.best_return < math.inf else 0.0
-        alone = problem.deterministic and problem.players == 1
-        if alone and step_size is None and exploration == FALLING and base is None:
-            step_size = EAGER
-        learner = new_memory(kind, self._features, fading, step_size, bound, lasting)
-        base = new_memory(ABSENT, None, 0.0, None, 0.0, False) if base is None else base
-        habits = Habits(self.discount, exploration, int(greedy_steps), int(self.horizon or 0), self._reach())
+        learner = new_memory(
+            kind,
+            self._features,
+            fading=self.discount**problem.players * trace_decay,
+            step_size=step_size,
+            bound=bound,
+            lasting=lasting,
+            eager=bare and step_size is None and problem.deterministic and problem.players == 1,
+        )
+        base = new_memory(ABSENT) if base is None else base
+        horizon = int(self.horizon or 0)
+        habits = Habits(self.discount, rule, exploration, int(greedy_steps), horizon, self._reach())
         return Mind(learner, base, habits, np.zeros(len(self.kit.actions)))
 
     def _ready(self, function: Any, *arguments: Any) -> Any:
