@@ -160,3 +160,10 @@ def test_gnu_go_beats_random_play_by_its_own_count(tmp_path):
     score = judge.ask("final_score")
     judge.close()
     assert game.score == 1 and score == f"B+{game.lead:g}"
+
+
+def test_a_program_goes_by_its_name_and_by_more_only_against_itself(mock):
+    python = Path(sys.executable).name
+    assert fp.match(GO, mock(""), "random", games=1).first == python
+    both = fp.match(GO, mock("", "weak"), mock("", "strong"), games=1)
+    assert (both.first, both.second) == (f"{python} -IS mock.py weak", f"{python} -IS mock.py strong")

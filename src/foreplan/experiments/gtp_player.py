@@ -31,13 +31,19 @@ class GTPPlayer(Player):
             raise InputError(f"the command {command} cannot be split into words: {error}") from None
         if not words:
             raise InputError('give the command of a GTP program, as in "gtp:gnugo --mode gtp"')
-        if (
-            shutil.which(program := str(Path(words[0]).expanduser()) if words[0][:2] == "~/" else words[0])
-            is None
-        ):
+        program = str(Path(words[0]).expanduser()) if words[0].startswith("~/") else words[0]
+        if shutil.which(program) is None:
             raise InputError(f"{words[0]}: no such program; give its whole path")
         self._words, self._timeout = [program, *words[1:]], check_number("the timeout", timeout, 0.001)
         self._program: Any = None
+
+    @property
+    def words(self) -> list[str]:
+        """The command without its folders, to show to others."""
+        return [
+            Path(word).name if Path(word).is_absolute() or at == 0 else word
+            for at, word in enumerate(self._words)
+        ]
 
     def new_game(self, game: Any, seat: int, seed: int) -> None:
         if not isinstance(game, Go):

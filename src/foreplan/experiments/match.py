@@ -6,10 +6,10 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from foreplan.experiments.lineup import is_program, player_in
+from foreplan.experiments.lineup import is_program, names_of, player_in
 from foreplan.experiments.match_records import files_of, store_of
 from foreplan.experiments.match_result import FailedGame, MatchResult, PlayedGame
-from foreplan.experiments.players import Player, name_of
+from foreplan.experiments.players import Player
 from foreplan.experiments.referee import Referee
 from foreplan.search.problems import problem_of
 from foreplan.search.searcher import Searcher
@@ -84,7 +84,7 @@ def match(
     if move_timeout is not None and not (is_program(first) or is_program(second)):
         raise InputError('move_timeout (--move-timeout) is for a player that is named as "gtp:COMMAND"')
     players = player_in(game, first, budget, move_timeout), player_in(game, second, budget, move_timeout)
-    names = name_of(first), name_of(second)
+    names = names_of((first, second), players)
     referee = Referee(game, players, names, int(seed), opening, max_moves)
     size = games
     if workers > 1 or executor is not None:

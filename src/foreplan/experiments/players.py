@@ -12,7 +12,7 @@ import numpy as np
 from foreplan.search.methods import METHODS, method_named, searcher_maker, seeded
 from foreplan.search.searcher import Budget, Searcher
 from foreplan.support.errors import InputError
-from foreplan.support.settings import literal
+from foreplan.support.settings import name_and_options
 
 
 class Resignation(Enum):
@@ -109,31 +109,22 @@ def player_of(given: Any, budget: dict[str, Any]) -> Player:
     return FunctionPlayer(given, "rng" in parameters)
 
 
-def name_and_options(text: str) -> tuple[str, dict[str, Any]]:
-    """From a text such as "mcts:seconds=1,rave=true"."""
-    name, _, settings = text.partition(":")
-    options = {}
-    for setting in filter(str.strip, settings.split(",")):
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        key = key.replace("-", "_")
-        if not (equals and key.isidentifier()) or key in options:
-            raise InputError(
-                f'player "{text}": write each option once, as NAME=VALUE, as in mcts:seconds=1,rave=true'
-            )
-        options[key] = literal(value)
-    return name, options
+def parse_player(text: str, budget: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """Its name, its searcher's options, and its own budget, or without one the given one."""
+    name, options = name_and_options(text, "mcts:seconds=1,rave=true")
+    own: dict[str, Any] = {key: options.pop(key) for key in ("simulations", "seconds") if key in options}
+    return name, options, own or budget
 
 
 def _named(text: str, budget: dict[str, Any]) -> Player:
-    name, options = name_and_options(text)
+    name, options, own = parse_player(text, budget)
     if name.strip().lower() == "random":
-        if options:
+        if options or own is not budget:
             raise InputError(f'player "{text}": random takes no options')
         return RandomPlayer()
     if method_named(name) is None:
         raise InputError(f'"{name}" is not a player; the players are random, {", ".join(METHODS)}')
-    own: dict[str, Any] = {key: options.pop(key) for key in ("simulations", "seconds") if key in options}
-    return SearchPlayer(searcher_maker(name, options), own or budget)
+    return SearchPlayer(searcher_maker(name, options), own)
 
 
 def name_of(given: Any) -> str:
