@@ -1,4 +1,5 @@
 import io
+import random
 import re
 
 import pytest
@@ -67,6 +68,8 @@ def test_the_frame_of_the_protocol():
         ("play b A2;play w A1;play b B1;undo;play b A1", "? illegal move"),
         ("play b C3;komi 2;final_score", "= B+23"),
         ("komi 0;final_score", "= 0"),
+        ("komi 1234567.5;boardsize 6;play b C3;final_score", "= W+1234531.5"),
+        ("komi -2000;final_score", "= B+2000"),
         ("boardsize 19;fixed_handicap 7", "= D4 Q16 D16 Q4 D10 Q10 K10"),
         ("boardsize 9;fixed_handicap 8", "= C3 G7 C7 G3 C5 G5 E3 E7"),
         ("boardsize 7;fixed_handicap 5", "? invalid number of stones"),
@@ -79,6 +82,29 @@ def test_the_frame_of_the_protocol():
 def test_replies(commands, last):
     *before, reply = talk(f"boardsize 5;{commands}")
     assert reply == last and all(one[0] == "=" for one in before)
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        "komi 0.5;boardsize 9;clear_board;set_free_handicap C3 G7;play W E5;undo",  # as Sabaki does
+        "boardsize 9;clear_board;set_free_handicap C3 G7;komi 0.5;time_settings 0 1 0",  # as GoGui does
+    ],
+)
+def test_a_game_is_set_up_in_either_order(commands):
+    *before, score = talk(f"protocol_version;list_commands;{commands};final_score")
+    assert all(one[0] == "=" for one in before) and score == "= B+80.5"
+
+
+def test_a_regression_move_does_not_depend_on_earlier_searches():
+    class Restless(Lowest):
+        def new_game(self, game, seat, seed):
+            self.draws = random.Random(seed)
+
+        def choose(self, state, actions):
+            return self.draws.choice(actions)
+
+    assert len(set(talk("boardsize 5" + ";reg_genmove b" * 5, Engine(Restless()))[1:])) == 1
 
 
 def test_loadsgf_and_the_count(tmp_path):

@@ -19,6 +19,7 @@ from foreplan.worlds.go.game import Go
 
 _SIZES = range(5, 20)
 _LEAST_SECONDS = 1e-3
+_DECISIVE_KOMI = 1000  # the most that `Go` takes, and more than any board holds
 
 
 class Engine:
@@ -30,7 +31,7 @@ class Engine:
     def __init__(self, player: GoPlayer, *, seed: int = 0) -> None:
         self._player, self._seed = player, seed
         self._budget, self._may_resign = dict(player.budget), player.may_resign
-        self._clocks = Clock(), Clock()
+        self._clocks, self._komi = (Clock(), Clock()), 7.5
         self._counting: dict[int, float] = {}  # the seconds that judging a board of each size takes
         self._has_searched = False
         self._made: FreeBoard | None = None
@@ -41,7 +42,7 @@ class Engine:
 
     @property
     def _board(self) -> FreeBoard:
-        return self._made or self._use(FreeBoard(Go(_SIZES[-1])))
+        return self._made or self._use(FreeBoard(_game(_SIZES[-1], self._komi)))
 
     def _use(self, board: FreeBoard) -> FreeBoard:
         if board.game.size not in self._counting:
@@ -72,14 +73,17 @@ class Engine:
     def boardsize(self, size: str) -> None:
         if size.isascii() and size.isdigit() and not (len(size) < 10 and int(size) in _SIZES):
             raise InputError("unacceptable size")
-        self._begin(self._made.game.replace(size=whole(size)) if self._made else Go(whole(size)))
+        self._begin(_game(whole(size), self._komi))
 
     def clear_board(self) -> None:
         self._begin(self._board.game)
 
     def komi(self, points: str) -> None:
-        self._board.game = self._board.game.replace(komi=decimal(points))
-        self._use(self._board)
+        """Sabaki sends it before the size, so it makes no board."""
+        self._komi = decimal(points)
+        if self._made is not None:
+            self._made.game = _game(self._made.game.size, self._komi)
+            self._use(self._made)
 
     def set_random_seed(self, seed: str) -> None:
         self._seed, self._has_searched = whole(seed), False
@@ -99,7 +103,10 @@ class Engine:
         return self._text([action])
 
     def reg_genmove(self, who: str) -> str:
-        return self._text([self._choose(colour(who))])
+        """For regression tests: the answer does not depend on what was searched before."""
+        mover = colour(who)
+        self._player.new_game(self._board.game, 0, self._seed)
+        return self._text([self._choose(mover)])
 
     def _choose(self, mover: int) -> Any:
         board, player, budget = self._board, self._player, dict(self._budget)
@@ -124,8 +131,9 @@ class Engine:
         return "\n" + self._board.game.picture(self._board.state)
 
     def final_score(self) -> str:
-        lead = final_status(self._board.game, self._board.state)[2]
-        return f"{'BW'[int(lead < 0)]}+{abs(lead):g}" if lead else "0"
+        game = self._board.game
+        lead = final_status(game, self._board.state).lead + (game.komi - self._komi)
+        return f"{'BW'[int(lead < 0)]}+{abs(lead):.12g}" if lead else "0"
 
     def final_status_list(self, status: str) -> str:
         """One chain a line."""
@@ -147,13 +155,14 @@ class Engine:
         last = None if before_move is None else max(whole(before_move) - 1, 0)
         try:
             record = read_sgf(path)
-            komi = self._board.game.komi if record.komi is None else record.komi
-            board = FreeBoard(Go(record.size, komi=komi), record.setup)
+            komi = self._komi if record.komi is None else record.komi
+            board = FreeBoard(_game(record.size, komi), record.setup)
             for move in record.moves[:last]:
                 board.play(*move)
         except InputError as error:
             warnings.warn(f"loadsgf: {error}", Notice, stacklevel=1)
             raise InputError("cannot load file") from None
+        self._komi = komi
         self._use(board)
 
     def fixed_handicap(self, count: str) -> str:
@@ -204,6 +213,11 @@ class Engine:
     def time_left(self, who: str, seconds: str, stones: str) -> None:
         self._clocks[colour(who)].tell(decimal(seconds), whole(stones))
         _ = self._board
+
+
+def _game(size: int, komi: float) -> Go:
+    """The protocol has an engine accept any komi."""
+    return Go(size, komi=min(max(komi, -_DECISIVE_KOMI), _DECISIVE_KOMI))
 
 
 def _seconds(word: str) -> float:
