@@ -116,3 +116,13 @@ def test_a_match_of_a_users_game_is_the_same_in_workers(run, pile):
 )
 def test_refusals(run, pile, line, message):
     assert message in run(line).refusal
+
+
+def test_the_other_commands_spellings_and_a_report(run, pile):
+    found = run("search pile.py:Pile --start (6,1) --time-limit 30 --report pile.html --json").json
+    page = Path("pile.html").read_text()
+    assert (
+        found["action"] == 2
+        and "chooses 2 in state 6,1." in page
+        and "Its value is 1. That is proven" in page
+    )

@@ -209,3 +209,13 @@ def test_a_dead_worker_leaves_the_finished_runs_beside_the_output(run, tmp_path,
     assert (result.status, "after 2 of 3 jobs, a worker process died" in result.err) == (1, True)
     assert [row["seed"] for row in rows("curves-partial.csv")] == [*"000111"]
     assert not Path("curves.csv").exists()
+
+
+def test_a_log_is_put_in_episodes_as_for_plan(run):
+    Path("one.csv").write_text(
+        "state,action,next_state,probability,reward\na,x,b,1,0\na,y,b,1,1\nb,x,c,1,0\n"
+    )
+    Path("trips.csv").write_text("trip,hour,state,action,reward\n1,2,b,x,0\n1,1,a,y,1\n")
+    line = "train one.csv --discount 1 --steps 0 --agent q-learning --json --episode trip"
+    assert "is for a log" in run(line).refusal
+    assert run(f"{line} --log trips.csv --time hour --last-row ending").json["policy"]["a"] == {"y": 1}

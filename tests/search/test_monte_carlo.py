@@ -23,3 +23,9 @@ def test_the_values_are_the_policys_q(source, simulations, slack, policy):
 def test_an_illegal_choice_of_the_policy_is_refused():
     with pytest.raises(fp.InputError, match="chose 7, which is not legal"):
         fp.MonteCarloSearch(Sampled(), policy=lambda state, rng: 7).search()
+
+
+def test_a_result_says_what_counted():
+    mdp = fp.MDP.from_function(0, lambda at: [1, 2], lambda at, step: [(1, 0, step)], minimise=True)
+    found = fp.MonteCarloSearch(mdp, discount=0.5, horizon=1).search(simulations=2)
+    assert (found.action, found.value, found.discount, found.horizon, found.minimise) == (1, 1, 0.5, 1, True)

@@ -19,7 +19,7 @@ def record(result: Sweep) -> str:
     ]
     problem = {name: if_shared(result, name) for name in ("agent", "discount", "minimise")}
     policy = policy_record(first.policy) if isinstance(first.policy, fp.Policy) else None
-    found = problem | {"runs": strict(rows), "policy": policy}
+    found = problem | {"runs": strict(rows), "policy": policy, "interrupted": result.interrupted}
     if result.varied:
         settings = [
             {"setting": runs[0].setting, "seeds": len(runs)}

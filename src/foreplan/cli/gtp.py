@@ -21,11 +21,11 @@ def gtp(
     simulations: Annotated[
         int | None, Option(metavar="N", help="The most for a move; 10,000 if there is no budget or clock.")
     ] = None,
-    seconds: Annotated[float | None, Option(metavar="S", help="The longest for a move.")] = None,
+    seconds: Annotated[float | None, Option(metavar="SECONDS", help="The longest for a move.")] = None,
     player: Annotated[str, Option(metavar="NAME", help=_PLAYER)] = "default",
     seed: options.Seed = None,
     threads: Annotated[
-        int | None, Option(metavar="N", help="For default and uct: each search a tree.")
+        int | None, Option(metavar="N", help="For default and uct: search N trees at once.")
     ] = None,
     resign: Annotated[bool, Option(help="Whether to give up a hopeless game.")] = True,
 ) -> None:

@@ -31,7 +31,9 @@ def match(
     simulations: Annotated[
         int | None, Option(metavar="N", help="For each move of a player without a budget of its own.")
     ] = None,
-    seconds: Annotated[float | None, Option(metavar="S", help="The same, as a time.")] = None,
+    seconds: Annotated[
+        float | None, Option(metavar="SECONDS", help="The same as a time: for a move, not for the match.")
+    ] = None,
     opening: Annotated[
         int | None, Option(metavar="N", help="Begin each pair of games with the same N random moves.")
     ] = None,
@@ -49,7 +51,7 @@ def match(
         Path | None, Option(metavar="FOLDER", help="Keep each game here, with SGF for Go; resume from here.")
     ] = None,
     move_timeout: Annotated[
-        float | None, Option(metavar="S", help="The longest wait for a GTP program; 120 unless given.")
+        float | None, Option(metavar="SECONDS", help="The longest wait for a GTP program; 120 unless given.")
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a row for each game.")

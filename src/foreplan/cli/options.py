@@ -13,6 +13,7 @@ def _column(holds: str) -> Any:
 
 _DISCOUNT = Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
 Discount = Annotated[float, _DISCOUNT]
+OptionalDiscount = Annotated[float | None, _DISCOUNT]
 Confidence = Annotated[
     float | None, Option(metavar="LEVEL", help="How often an interval holds the truth; 0.9 unless given.")
 ]
@@ -23,6 +24,17 @@ Scheduler = Annotated[
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, if not UTF-8.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an .xlsx workbook.")]
 StateColumns = Annotated[list[str] | None, _column("states; for a log, several, as age,wear")]
+EpisodeColumn = Annotated[str | None, _column("episode names")]
+TimeColumn = Annotated[str | None, _column("times, by which a log's rows are put in order")]
+LastRow = Annotated[
+    Literal["ending", "cut"] | None,
+    Option(help="In a log without next states: whether episodes really ended, or were cut short."),
+]
+Probability = Annotated[str | None, _column("a model's probabilities")]
+WorldSettings = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="A setting of the world or environment, as is_rainy=true."),
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the full table to this file.")
 ]
@@ -54,16 +66,13 @@ class Reading:
 class LogReading:
     """What only a log has."""
 
-    episode: Annotated[str | None, _column("episode names")] = None
-    time: Annotated[str | None, _column("times, by which a log's rows are put in order")] = None
+    episode: EpisodeColumn = None
+    time: TimeColumn = None
     bins: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=N", help="Cut a state column into N bins, or at edges, as age=30,50,70."),
     ] = None
-    last_row: Annotated[
-        Literal["ending", "cut"] | None,
-        Option(help="In a log without next states: whether episodes really ended, or were cut short."),
-    ] = None
+    last_row: LastRow = None
     carry_on: Annotated[
         bool | None, Option(help="Whether an episode's name in a later table continues that episode.")
     ] = None
@@ -86,12 +95,9 @@ class LogReading:
 class ModelReading:
     """What only a known model has."""
 
-    probability: Annotated[str | None, _column("a model's probabilities")] = None
+    probability: Probability = None
     start: Annotated[str | None, Option(metavar="STATE", help="The state in which episodes start.")] = None
-    option: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="A setting of the world or environment, as is_rainy=true."),
-    ] = None
+    option: WorldSettings = None
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ class PolicyReading:
 class Goal:
     """What to work out in a known model, and how well. The names are those of `solve`."""
 
-    discount: Annotated[float | None, _DISCOUNT] = None
+    discount: OptionalDiscount = None
     horizon: Annotated[
         int | None, Option(metavar="N", help="Count N steps. The discount is 1 unless given.")
     ] = None
@@ -129,5 +135,11 @@ LongRun = Annotated[Path | None, Option(metavar="FILE", help="Write each state's
 Sample = Annotated[Path | None, Option(metavar="FILE", help="Write a log of episodes under the policy.")]
 Episodes = Annotated[int | None, Option(metavar="N", help="Episodes to sample; 100 unless given.")]
 Steps = Annotated[
-    int | None, Option(metavar="N", help="Cut sampled episodes short here; the horizon or 1000 unless given.")
+    int | None,
+    Option(
+        "--steps",
+        "--episode-steps",
+        metavar="N",
+        help="Cut sampled episodes short here; the horizon or 1000 unless given.",
+    ),
 ]

@@ -82,10 +82,8 @@ def _played(problem: Problem, text: str, seed: int) -> Any:
     engine, kit = problem.engine, problem.kit(seed, stream=2**20)  # a stream that no searcher draws from
     state, done, count = problem.start(kit), False, 0
     while text := text.strip(_SEPARATORS):
-        count, legal = (
-            count + 1,
-            kit.actions[: 0 if done else engine.fill_actions(state, kit.actions)].tolist(),
-        )
+        count += 1
+        legal = [] if done else kit.actions[: engine.fill_actions(state, kit.actions)].tolist()
         names = {problem.action_text(state, action): action for action in legal}
         action, text = _next_move(text, names, list(names), count)
         state, _, done = engine.advance(state, action, kit.dice)

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -26,9 +27,7 @@ _METHOD = "mcts, monte-carlo, td-search, dyna-2, expectimax or sparse-sampling."
 class Settings:
     """The commonest keywords of the searchers; --set reaches the rest."""
 
-    discount: Annotated[
-        float | None, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
-    ] = None
+    discount: options.OptionalDiscount = None
     horizon: Annotated[int | None, Option(metavar="N", help="Count N steps from here.")] = None
     exploration: Annotated[float | None, Option(metavar="C", help="How widely to explore.")] = None
     tree_policy: Annotated[str | None, Option(metavar="NAME", help="For mcts: uct or epsilon-greedy.")] = None
@@ -50,12 +49,15 @@ def search(
         Option(metavar="MOVES", help='The moves so far, as 4453 in Connect Four or "E5 C4" in Go.'),
     ] = None,
     label: Annotated[
-        str | None, Option("--state", metavar="LABEL", help="The state of a model, world or simulator.")
+        str | None,
+        Option("--state", "--start", metavar="STATE", help="The state of a model, world or simulator."),
     ] = None,
     simulations: Annotated[
         int | None, Option(metavar="N", help="Stop after N simulations; 10,000 if there is no budget.")
     ] = None,
-    seconds: Annotated[float | None, Option(metavar="S", help="Stop after this long.")] = None,
+    seconds: Annotated[
+        float | None, Option("--seconds", "--time-limit", metavar="SECONDS", help="Stop after this long.")
+    ] = None,
     method: Annotated[str, Option(metavar="NAME", help=_METHOD)] = "mcts",
     settings: Settings,
     more: Annotated[
@@ -63,9 +65,11 @@ def search(
     ] = None,
     seed: options.Seed = None,
     output: options.Output = None,
+    report: options.Report = None,
     as_json: options.Json = False,
     reading: Columns,
-    model_reading: ModelReading,
+    probability: options.Probability = None,
+    option: options.WorldSettings = None,
 ) -> None:
     """Find the best action from one position or state."""
     from foreplan.cli import positions
@@ -78,24 +82,18 @@ def search(
     Budget(simulations, seconds)  # refuses a bad one before anything is compiled
     check_whole("--seed", seed := seed or 0, 0)
     if label is not None:
-        refuse(
-            {"position": position, "start": model_reading.start},
-            "and --state both say where to start; give one",
-        )
+        refuse({"position": position}, "and --state both say where to start; give one")
     make = searcher_maker(method, _keywords(settings, more or []), _spelled)
-    check_outputs({"--output": output}, inputs=[file_of(name)])
+    check_outputs({"--output": output, "--report": report}, inputs=[file_of(name)])
 
     with ExitStack() as stack:
-        game, observation = load_simulator(name, reading, model_reading), None
+        game, observation = load_simulator(name, reading, ModelReading(probability, option=option)), None
         if positions.is_environment(game):
             stack.enter_context(closing(game))
-            refuse({"start": model_reading.start}, f"is for a model; name a state of {name} with --state")
             if label is None:
                 observation, _ = game.reset(seed=seed)
-            else:
-                game = fp.MDP.from_gymnasium(
-                    game
-                )  # an environment cannot be put in a state, but its model can
+            else:  # an environment cannot be put in a state, but its model can
+                game = fp.MDP.from_gymnasium(game)
         state = positions.state_of(game, position, label, seed)
         searcher = make(game, seed=seed)
         root = searcher.problem.root(state, searcher.kit)
@@ -106,6 +104,12 @@ def search(
         where = None if board else label_text(observation)
         answer = Answer(method_named(method) or method, searcher, root, board, where, result)
         write(answer.columns, output)
+        if report is not None:
+            from foreplan.reports.pages import write_page
+            from foreplan.reports.pages_of_searches import search_page
+
+            page = search_page(result, moves=answer.columns()["move"].tolist(), state=where)
+            write_page(page, report, source=Path(name).name)
         print(answer.record() if as_json else answer.summary(), flush=True)
 
 

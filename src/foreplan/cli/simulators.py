@@ -27,6 +27,9 @@ class Columns(Reading):
     state: Annotated[
         list[str] | None, Option("--state-column", metavar="COLUMN", help="The column of states.")
     ] = None
+    next_state: Annotated[list[str] | None, Option(metavar="COLUMN", help="The column of next states.")] = (
+        None
+    )
 
 
 def load_simulator(name: str, reading: Reading, model_reading: ModelReading) -> Any:
@@ -55,7 +58,7 @@ def load_simulator(name: str, reading: Reading, model_reading: ModelReading) -> 
         return load_source(ours or name, reading, model_reading)
     else:
         game = _open_spiel(name, keywords, bare=True)
-    refuse(of_tables | {"start": model_reading.start}, f"is for models, and {name} is not one")
+    refuse(of_tables, f"is for models, and {name} is not one")
     return game
 
 

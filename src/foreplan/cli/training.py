@@ -28,9 +28,7 @@ _AGENT = (
 class Settings:
     """The keywords of the agents. One that the chosen agent does not take is refused."""
 
-    discount: Annotated[
-        float | None, Option(metavar="G", help="What a reward one step later is worth, from 0 to 1.")
-    ] = None
+    discount: options.OptionalDiscount = None
     episode_steps: Annotated[int | None, Option(metavar="N", help="Cut episodes short here.")] = None
     features: Annotated[
         str | None,
@@ -54,13 +52,23 @@ class Settings:
     ] = None
 
 
+@dataclass(frozen=True)
+class LogOrder:
+    """How the rows of --log make episodes."""
+
+    episode: options.EpisodeColumn = None
+    time: options.TimeColumn = None
+    last_row: options.LastRow = None
+
+
 def train(
     env: Annotated[str, Argument(metavar="ENV", help=_ENV)],
     *,
     steps: Annotated[int | None, Option(metavar="N", help="Take N real steps.")] = None,
     episodes: Annotated[int | None, Option(metavar="N", help="Finish N episodes.")] = None,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Stop each seed after this long.")
+        float | None,
+        Option("--time-limit", "--seconds", metavar="SECONDS", help="Stop each seed after this long."),
     ] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help=_AGENT)] = None,
     settings: Settings,
@@ -90,6 +98,7 @@ def train(
     report: options.Report = None,
     as_json: options.Json = False,
     reading: Reading,
+    log_order: LogOrder,
     model_reading: ModelReading,
 ) -> None:
     """Let an agent learn by acting. Ctrl-C stops it and keeps what was learned.
@@ -110,6 +119,8 @@ def train(
         raise InputError("say how long to train: --steps N, --episodes N or --time-limit SECONDS")
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit must be a positive number of seconds, not {time_limit}")
+    if not log:
+        refuse(vars(log_order), "is for a log; give --log TABLE too, or leave it out")
     grid = grid_of(vary or [])
     if grid or records is not None:
         one_agent = {"resume": resume, "save": save, "policy": policy}
@@ -134,13 +145,10 @@ def train(
         source.close()
         refuse({"start": model_reading.start}, f"is for a model; {env} chooses its own start")
         source = NamedEnv(env, model_reading)
-    logged = (
-        load_log(
-            log, of_log, LogReading(continuous=True if measured and not is_saved_model(log[0]) else None)
-        )
-        if log
-        else None
-    )
+    logged = None
+    if log:
+        continuous = True if measured and not is_saved_model(log[0]) else None
+        logged = load_log(log, of_log, LogReading(continuous=continuous, **vars(log_order)))
     shared = given(agent=agent, **vars(settings))
     orders = [resuming(order, resume) for order in orders_for(grid, chosen, shared)]
     wanted = save is not None, not grid and records is None, str(policy) if policy else None

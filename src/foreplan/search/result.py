@@ -25,6 +25,9 @@ class SearchResult(Shown):
     main_line: list[Any]  # the actions expected from here, through the likeliest outcomes
     simulations: int  # of this search; a kept tree adds its own to `visits`
     seconds: float
+    discount: float
+    horizon: int | None
+    minimise: bool  # the values are costs
     depth: int | None = None  # the steps that a forward search looked ahead
     top: Floats | None = None  # the top levels of a tree, as `search.top` describes them
     top_actions: tuple[Any, ...] = ()  # one for each of its rows
