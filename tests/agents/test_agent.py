@@ -66,9 +66,9 @@ def test_a_bad_environment_is_named(options, words):
 def test_a_bad_reward_is_named_and_not_learned(reward):
     agent = fp.QLearning(env := Corridor(), discount=1)
     env.reward = reward
-    with pytest.raises(fp.InputError, match=f"in state 0 is {reward}"):
+    with pytest.raises(fp.InputError, match=f"in state 0, the reward is {reward}"):
         agent.train(steps=5)
-    with pytest.raises(fp.InputError, match=f"in state 1 is {reward}"):
+    with pytest.raises(fp.InputError, match=f"in state 1, the reward is {reward}"):
         agent.observe(1, 1, reward, 2)
     assert not agent.q.any()
 

@@ -141,3 +141,11 @@ def test_version_1_still_loads_and_goes_on():
     peer.train(steps=100)
     agent.train(steps=60)
     np.testing.assert_allclose(agent.q, peer.q)
+
+
+def test_a_stored_linear_sarsa_goes_on_as_an_unbroken_run():
+    stored = fp.load_agent(Path(__file__).parents[1] / "stored/linear_sarsa_1.npz", "MountainCar-v0")
+    unbroken = fp.LinearSarsa("MountainCar-v0", discount=0.99, seed=1, features="tiles:tilings=2,tiles=3")
+    stored.train(steps=50)
+    unbroken.train(steps=350)
+    assert stored.steps == 350 and np.allclose(stored.weights, unbroken.weights)

@@ -107,3 +107,9 @@ def test_the_picture_has_a_curve_for_each_setting():
     (axes,) = found.plot(y="length").axes
     for line, histories in zip(axes.lines, found.histories.values(), strict=True):
         assert line.get_ydata() == pytest.approx(np.mean([one.lengths for one in histories], axis=0))
+
+
+def test_episodes_may_end_on_a_transition_without_a_terminal_state():
+    rows = {"state": [0], "action": [0], "next_state": [0], "probability": [1], "reward": [2], "done": [1]}
+    world = fp.worlds.TabularEnv({0: fp.read_mdp({name: np.array(cells) for name, cells in rows.items()})})
+    assert fp.sweep(world, seeds=1, **DYNA).runs[0].history.returns.tolist() == [2] * 4

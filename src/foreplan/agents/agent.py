@@ -2,23 +2,28 @@
 
 import os
 from time import monotonic
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from foreplan.agents.loop import CLOCK, EPISODE, advance, allow
-from foreplan.agents.places import Place
+from foreplan.agents.places import Place, no_action_at
 from foreplan.core.policy import Policy
+from foreplan.core.simulator import finite
 from foreplan.learning.history import History
 from foreplan.learning.table import Table, choose
 from foreplan.models.growing import with_room
-from foreplan.support.arrays import Floats
+from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_share, check_whole
+from foreplan.support.output import to_frame
 from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
 from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BATCH_SECONDS = 0.02  # so that Ctrl-C is heard
 _NEVER = 2**62
@@ -41,10 +46,13 @@ class Agent(Shown):
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         """For continuous observations, or with `features`, an agent makes way for its twin over features."""
-        from foreplan.agents.train import suited
+        from foreplan.agents.train import check_discount, suited
 
         env = arguments[0] if arguments else options.get("env")
-        kind = cls if env is None else suited(cls, env, options)
+        if env is None:  # it is being copied
+            return super().__new__(cls)
+        check_discount(cls, options)
+        kind = suited(cls, env, options)
         return super().__new__(cls) if kind is cls else kind(*arguments, **options)  # type: ignore[return-value]
 
     def __init__(
@@ -60,13 +68,11 @@ class Agent(Shown):
             q[self.place.world()[0].pairs < 0] = -np.inf
         shares = check_share("the discount", discount), check_share("exploration", exploration)
         self.table = Table(q, np.zeros((0, 0)), new_rng(seed, 0), *shares)
-        self.world_rng, self.clocks, self.episodes = (
-            new_rng(seed, 1),
-            np.zeros(1, CLOCK),
-            np.zeros(0, EPISODE),
-        )
+        self.world_rng = new_rng(seed, 1)
+        self.clocks, self.episodes = np.zeros(1, CLOCK), np.zeros(0, EPISODE)
         self.clocks["state"], self.clocks["cut"] = -1, episode_steps or self.place.usual_cut() or _NEVER
-        self.trace: list[int] = []  # the actions of the episode under way in a Python environment
+        # The actions of the episode under way in a Python environment; None if it cannot be gone on with.
+        self.trace: list[int] | None = []
         self._room, self._batch = 0, 64
         self._masks: dict[int, Any] = {}  # the last one applied in each state
 
@@ -101,21 +107,29 @@ class Agent(Shown):
     def value(self, state: Any, /) -> float:
         """The best of the state's action values: an estimate, with no bound. A terminal state is worth 0."""
         best = float(self._values()[self.place.state(state)].max())
-        return 0.0 if best == -np.inf else best * (-1 if self.place.minimise else 1) + 0.0
+        return 0.0 if best == -np.inf else best * self.place.sign + 0.0
 
     @property
     def policy(self) -> Policy:
         """Greedy, without exploration. It answers for every state, visited or not."""
         values = self._values()
         acting = (values > -np.inf).any(axis=1)
-        choices, first = values.argmax(axis=1)[acting], np.append(0, np.cumsum(acting))
-        return Policy(
-            self.place.states,
-            self.place.actions,
-            first.astype(np.uint32),
-            choices.astype(np.uint32),
-            np.ones(len(choices)),
-        )
+        choices = values.argmax(axis=1)[acting].astype(np.uint32)
+        first = np.append(0, np.cumsum(acting)).astype(np.uint32)
+        return Policy(self.place.states, self.place.actions, first, choices, np.ones(len(choices)))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The rows of `policy`, each with the agent's estimate of its state's value or cost."""
+        return to_frame(self._table())
+
+    def _table(self) -> Columns:
+        values = self._values()
+        acting = (values > -np.inf).any(axis=1)
+        return {
+            "state": self.place.states.array[acting],
+            "action": self.place.actions.array[values.argmax(axis=1)[acting]],
+            "cost" if self.place.minimise else "value": values.max(axis=1)[acting] * self.place.sign + 0.0,
+        }
 
     def act(self, observation: Any, info: Any = None) -> Any:
         """The action to take now, exploring as in training. `info` may hold an `action_mask`."""
@@ -138,11 +152,11 @@ class Agent(Shown):
         if isinstance(terminated, dict) or isinstance(truncated, dict):
             raise InputError("observe takes terminated and truncated as flags, and then info")
         state, choice = self._recall(observation), self.place.choice(action)
-        reward = self._checked(reward, state, choice) * (-1 if self.place.minimise else 1)
+        reward = self._checked(reward, state, choice) * self.place.sign
         after = self._enter(next_observation, info, terminated)
         terminated = bool(terminated) or self.place.is_terminal(after)
         self._take(state, choice, reward, after, terminated, bool(truncated) and not terminated)
-        self.trace = [-1]  # the user's episode is not one that `train` can go on with
+        self.trace = None  # the user's episode is not one that `train` can go on with
 
     def train(
         self,
@@ -158,12 +172,7 @@ class Agent(Shown):
         """
         if steps is None and episodes is None and time_limit is None:
             raise InputError("say how long to train: steps=, episodes= or time_limit=")
-        if (
-            steps is None
-            and time_limit is None
-            and self.clocks["cut"][0] == _NEVER
-            and self.place.is_endless()
-        ):
+        if steps is None and time_limit is None and self.is_endless():
             raise InputError("no episode ends in this world; give steps=, or cut them with episode_steps=")
         clock = self.clocks[0]
         check_whole("steps", 0 if steps is None else steps, 0)
@@ -171,13 +180,13 @@ class Agent(Shown):
         if self.adrift:
             from foreplan.agents.storage import bring_back
 
-            self.trace, self.adrift = self.trace if bring_back(self) else [-1], False
+            self.trace, self.adrift = self.trace if bring_back(self) else None, False
         first, last = int(clock["episodes"]), _NEVER if steps is None else self.steps + steps
         clock["last_episode"] = _NEVER if episodes is None else first + episodes
         with Watch("training", time_limit=time_limit, progress=progress) as watch:
             while self.steps < last and clock["episodes"] < clock["last_episode"]:
                 started, batch = monotonic(), min(self._batch, last - self.steps)
-                if self.trace == [-1]:
+                if self.trace is None:
                     self._abandon_episode()
                 self._in_python(batch) if self.place.mdp is None else self._compiled(batch)
                 quick = monotonic() - started < _BATCH_SECONDS
@@ -188,7 +197,7 @@ class Agent(Shown):
 
     def learn_from(self, log: Any) -> Self:
         """Learn from a log, or what `learn` made of one, as if its steps had just been taken."""
-        from foreplan.agents.replay import steps_of
+        from foreplan.agents.table_logs import steps_of
 
         for step in steps_of(log, self.place):
             self.absorb(*step)
@@ -233,13 +242,13 @@ class Agent(Shown):
 
     def _in_python(self, steps: int) -> None:
         env, clock, action_of = self.place.env, self.clocks[0], self.place.action
-        state, cut, trace = int(clock["state"]), int(clock["cut"]), self.trace
+        state, cut, trace = int(clock["state"]), int(clock["cut"]), self.trace or []
         self._make_room(steps)
         self._room, learn, pick = 0, self._learn, choose
         if steps >= _WORTH_PINNING:
             learn = pinned(learn, self.brain, self.table, 0, 0, 0.0, 0, False, False)
             pick = pinned(choose, self.table, 0)
-        self.trace = [-1]  # if this is interrupted, the environment may be a step ahead
+        self.trace = None  # if this is interrupted, the environment may be a step ahead
         for _ in range(steps):
             if state < 0:
                 if clock["episodes"] >= clock["last_episode"]:
@@ -265,6 +274,10 @@ class Agent(Shown):
 
     def _abandon_episode(self) -> None:
         self.clocks["state"], self.clocks["return"], self.clocks["length"], self.trace = -1, 0.0, 0, []
+
+    def is_endless(self) -> bool:
+        """Whether it is known that none of its episodes ends or is cut."""
+        return bool(self.clocks["cut"][0] == _NEVER) and self.place.is_endless()
 
     def is_at(self, observation: Any) -> bool:
         """Whether the episode under way has got there."""
@@ -295,31 +308,20 @@ class Agent(Shown):
             return state
         mask = self.place.mask(info, observation)
         if mask is not None and not allow(self.table.q, state, mask):
-            raise InputError(
-                f"the action mask at observation {observation!r} allows no action, yet the episode goes on"
-            )
+            raise no_action_at(observation)
         self._masks[state] = key
         return state
 
     def _checked(self, reward: Any, state: int, choice: int) -> float:
         try:
-            if abs(number := float(reward)) < 1e140:
-                return number
-        except (TypeError, ValueError):
-            pass
-        raise InputError(
-            f"the reward for action {self.place.actions[choice]!r} in state {self._named(state)!r} is "
-            f"{reward}, at step {self.steps + 1:,}; it must be a number below 1e140 in size, "
-            "and not NaN"
-        )
+            return finite(reward, "the reward")
+        except InputError as error:
+            pair = f"action {self.place.actions[choice]!r} in state {self._named(state)!r}"
+            raise InputError(f"at step {self.steps + 1:,}, for {pair}, {error}") from None
 
     def _history(self, first: int) -> History:
         done = self.episodes[first : self.clocks["episodes"][0]]
-        return History(
-            done["return"] * (-1 if self.place.minimise else 1) + 0.0,
-            done["length"].copy(),
-            done["steps"].copy(),
-        )
+        return History(done["return"] * self.place.sign + 0.0, done["length"].copy(), done["steps"].copy())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.steps:,} steps, {len(self.history):,} episodes)"

@@ -1,7 +1,6 @@
 """Dyna-Q and Dyna-Q+: Q-learning on each real step, and then on steps drawn from a model."""
 
 import math
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,18 +14,12 @@ from foreplan.models.tried import Tried, enlist, note_try, put_down_to_chance
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined
 from foreplan.support.errors import InputError
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_number, check_share, check_whole
 from foreplan.support.random import Rng, below, new_rng
 
 _MODELS = ("auto", "counts", "tuples", "recent")
 _AUTO, _COUNTS, _TUPLES, _RECENT = range(4)
 _KEPT = 1 - 1 / 50  # of a pair's past, each time that the recent model sees it tried
-
-
-def check_size(name: str, number: Any) -> float:
-    if not (isinstance(number, Real) and 0 <= float(number) < math.inf):
-        raise InputError(f"{name} must be a finite number, 0 or more, not {number!r}")
-    return float(number)
 
 
 class _Brain(NamedTuple):
@@ -250,7 +243,7 @@ class DynaQPlus(DynaQ):
         )
         del self.options["model"]
         self.options["kappa"] = kappa
-        if check_size("kappa", kappa) > 0:
+        if check_number("kappa", kappa) > 0:
             self.brain = self.brain._replace(kappa=float(kappa), plain=self.table.q.copy())
 
     def _values(self) -> Floats:

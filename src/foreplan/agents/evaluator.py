@@ -14,7 +14,7 @@ from foreplan.core.policy import EVERY_STATE, Policy
 from foreplan.core.policy_input import choices_of, is_table, pair_weights
 from foreplan.core.reading import read_policy
 from foreplan.learning.table import Table
-from foreplan.support.arrays import Floats, Ints
+from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.compiled import inlined
 from foreplan.support.errors import InputError
 
@@ -49,7 +49,7 @@ class Evaluator(Agent):
     @property
     def values(self) -> Floats:
         """A copy of each state's value. It is 0 where `visits` is."""
-        return self._estimates()[0][:, 0] * (-1 if self.place.minimise else 1) + 0.0
+        return self._estimates()[0][:, 0] * self.place.sign + 0.0
 
     @property
     def visits(self) -> Ints:
@@ -58,7 +58,7 @@ class Evaluator(Agent):
 
     def value(self, state: Any) -> float:
         value = float(self._estimates()[0][self.place.state(state), 0])
-        return value * (-1 if self.place.minimise else 1) + 0.0
+        return value * self.place.sign + 0.0
 
     @property
     def q(self) -> Floats:
@@ -72,6 +72,12 @@ class Evaluator(Agent):
         first = np.searchsorted(sources, np.arange(len(weights) + 1)).astype(np.uint32)
         shares = weights[sources, choices] / weights.sum(axis=1)[sources]
         return Policy(self.place.states, self.place.actions, first, choices.astype(np.uint32), shares)
+
+    def _table(self) -> Columns:
+        policy = self.policy
+        states = np.repeat(np.arange(len(policy.states)), np.diff(policy.first_choice))
+        worth = "cost" if self.place.minimise else "value"
+        return policy.columns() | {worth: self.values[states], "visits": self.visits[states]}
 
     @staticmethod
     def _no_stray() -> Ints:

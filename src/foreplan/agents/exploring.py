@@ -81,21 +81,16 @@ def note_step(
 def back_up_pair(brain: Hopes, table: Table, state: int, action: int) -> bool:
     """Returns whether it is time to replan."""
     counts, pair = brain.counts, state * table.q.shape[1] + action
+    discount, tries = min(table.discount, _LONGEST_DISCOUNT), counts.tries[pair]
     position, total = np.int64(counts.newest[pair]), 0.0
     while position >= 0:
         outcome = counts.outcomes[position]
         total += outcome["reward_sum"]
         if outcome["after"] != ENDED:
-            total += (
-                outcome["count"]
-                * min(table.discount, _LONGEST_DISCOUNT)
-                * best_value(table.q, outcome["after"])
-            )
+            total += outcome["count"] * discount * best_value(table.q, outcome["after"])
         position = np.int64(outcome["older"])
     if table.q[state, action] > -np.inf:
-        table.q[state, action] = total / counts.tries[pair] + brain.hopes[pair] / math.sqrt(
-            counts.tries[pair]
-        )
+        table.q[state, action] = total / tries + brain.hopes[pair] / math.sqrt(tries)
     return brain.experience.size[0] >= brain.outlook[0]["next_plan"]  # type: ignore[no-any-return]
 
 
@@ -161,9 +156,10 @@ class Optimism(Agent):
         brain, outlook = self._hopes, self._hopes.outlook[0]
         precision = share * (outlook["greatest_reward"] - outlook["least_reward"])
         untried = outlook["least_reward"] / (1 - min(counted.discount, _LONGEST_DISCOUNT))
-        return *counted.solve(
+        values, q = counted.solve(
             counted.shares, np.zeros(len(counted.pairs)), untried, brain.plain, precision
-        ), untried
+        )
+        return values, q, untried
 
     def _attend(self) -> None:
         brain, q, outlook = self._hopes, self.table.q.reshape(-1), self._hopes.outlook[0]
@@ -194,13 +190,8 @@ class Optimism(Agent):
         known = values[counted.states]
         brain.plain[:] = np.maximum(values, np.quantile(known, 0.1))
         outlook["top"] = max(known.max(), 0.0)
-        outlook["stake"] = (
-            max(
-                outlook["top"] - min(np.median(known), 0.0),
-                outlook["greatest_reward"] - outlook["least_reward"],
-            )
-            or 1.0
-        )
+        reward_span = outlook["greatest_reward"] - outlook["least_reward"]
+        outlook["stake"] = max(outlook["top"] - min(np.median(known), 0.0), reward_span) or 1.0
         outlook["untried"] = outlook["top"] + 3 * outlook["stake"]
         q[(brain.counts.tries == 0) & (q > -np.inf)] = outlook["untried"]
 
@@ -235,10 +226,8 @@ class PosteriorSampling(Optimism):
     """
 
     def _imagine(self, counted: Counted, novelty: Floats, scatter: Floats) -> tuple[Floats, Floats, Floats]:
-        rng, outcomes = (
-            np.random.default_rng([self.seed, int(self._hopes.experience.size[0])]),
-            counted.outcomes,
-        )
+        rng = np.random.default_rng([self.seed, int(self._hopes.experience.size[0])])
+        outcomes = counted.outcomes
         unseen = rng.beta(novelty * counted.tries, np.maximum(1 - novelty, 0.01) * counted.tries)
         chances = counted.spread(1 - unseen) * counted.normalised(rng.standard_gamma(outcomes["count"]))
         # The Dirichlet already varies the next state, so only the rewards' own scatter is added.

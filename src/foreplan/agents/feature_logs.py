@@ -24,11 +24,8 @@ def steps_of(source: Any, place: FeaturePlace) -> Remembered:
     named = set(log.names) == set(place.states)
     order = list(map(log.names.index, place.states)) if named else slice(None)
     states[:, 0], states[:, 1] = log.states[:, order], log.next_states[:, order]
-    events["reward"], events["action"], events["terminated"] = (
-        log.rewards,
-        choices[log.choices],
-        log.terminated,
-    )
+    events["reward"], events["action"] = log.rewards, choices[log.choices]
+    events["terminated"] = log.terminated
     breaks = (log.states[1:] != log.next_states[:-1]).any(axis=1) | (np.diff(log.episodes) != 0)
     events["truncated"] = np.append(breaks, True)[: len(log)] & ~log.terminated
     return steps

@@ -6,11 +6,12 @@ import numpy as np
 
 from foreplan.agents.agent import Agent
 from foreplan.agents.feature_places import FeaturePlace
+from foreplan.agents.places import no_action_at
 from foreplan.core.bases import Basis, OwnBasis, basis_of
 from foreplan.core.feature_policy import FeaturePolicy
 from foreplan.core.simulator import weights_of
 from foreplan.learning.remembered import Coded, Remembered, action_values, resized
-from foreplan.support.arrays import Floats, Ints
+from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.errors import DivergenceError, InputError
 
 _FIRST_LOOK = 500  # steps: where a space has no bounds, they are random, and show the range
@@ -128,10 +129,8 @@ class FeatureAgent(Agent):
         return self.brain.steps.between(0, self.brain.taken[0])
 
     def _encode_all(self, basis: Basis) -> None:
-        self._basis, self._coded = (
-            basis,
-            resized(Coded.empty(basis.most_active), len(self.brain.steps.events)),
-        )
+        self._basis = basis
+        self._coded = resized(Coded.empty(basis.most_active), len(self.brain.steps.events))
         self._coded.write(basis, self._remembered().states, 0)
         self._rows, self._amounts = basis.encode(
             self.brain.at_hand if self.brain.taken[0] else [basis.low] * 3
@@ -155,10 +154,7 @@ class FeatureAgent(Agent):
             values[:] = 0.0
         if not terminated and (mask := self.place.mask(info, observation)) is not None:
             if not mask.any():
-                raise InputError(
-                    f"the action mask at observation {observation!r} allows no action, yet the "
-                    "episode goes on"
-                )
+                raise no_action_at(observation)
             values[~mask] = -np.inf
         if self._behaviour is not None and not terminated:
             chosen = self._behaviour(observation)
@@ -276,6 +272,16 @@ class FeatureAgent(Agent):
     def policy(self) -> FeaturePolicy:  # type: ignore[override]
         """Greedy, without exploration. It answers for any observation, and knows nothing of action masks."""
         return FeaturePolicy(tuple(self.place.states), self.place.actions, self.features, self.weights)
+
+    def _table(self) -> Columns:
+        """Measurements cannot be listed, so the rows are the states of the steps that it remembers."""
+        states = self._remembered().states[:, 0]
+        scores = self.features.matrix(states) @ self.weights
+        found = {"value": self._start_value() + scores.max(axis=1)}
+        if "policy" not in self.options:
+            found = {"action": self.place.actions.array[scores.argmax(axis=1)]} | found
+        names = [f"state_{name}" if name in found else name for name in self.place.states]
+        return dict(zip(names, states.T.copy(), strict=True)) | found
 
     def action_values(self, observation: Any) -> dict[Any, float]:
         scores = self._scores(observation)

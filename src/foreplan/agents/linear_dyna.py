@@ -37,10 +37,9 @@ def _coarse_tiles(measurements: int) -> TileCoding:
 class LinearDyna(FeatureAgent):
     """Learns the expected next features and reward by least squares, and plans with TD updates on those.
 
-    It controls, or if given a `policy`, evaluates that as `LinearTD` does, and then comes to rest at the
-    solution of LSTD. Each of the `planning_steps` starts from the features of a remembered state. The model
-    is fitted again as the steps grow by 30%; the policy and the values come from planning to the end in the
-    latest one.
+    It controls, or evaluates a given `policy` as `LinearTD` does, and comes to rest at LSTD's solution.
+    Each of the `planning_steps` starts from the features of a remembered state. The model is fitted again as
+    the steps grow by 30%; the policy and the values come from planning to the end in the latest one.
     """
 
     def __init__(
@@ -93,12 +92,8 @@ class LinearDyna(FeatureAgent):
     def _model_of(self, count: int) -> Floats:
         """For each column, the weights of the next features and the reward, from the first `count` steps."""
         size, events = self.features.size, self.brain.steps.events[:count]
-        rows, amounts = (part[: len(events)] for part in self._coded)
-        starts = np.arange(len(events) + 1) * rows.shape[2]
-        now, after = (
-            sparse.csr_array((amounts[:, at].ravel(), rows[:, at].ravel(), starts), shape=(len(events), size))
-            for at in (0, 1)
-        )
+        rows, amounts = self._coded.rows[: len(events)], self._coded.amounts[: len(events)]
+        now, after = (self.features.as_matrix(rows[:, at].copy(), amounts[:, at].copy()) for at in (0, 1))
         targets = sparse.hstack(
             [sparse.diags_array(1.0 - events["terminated"]) @ after, events["reward"][:, None]], format="csr"
         )
@@ -117,10 +112,8 @@ class LinearDyna(FeatureAgent):
     def _plan(self, learner: _Learner, model: Floats | None, updates: int) -> None:
         """With a model, the next features are first valued anew."""
         if model is not None:
-            learner.ahead[:, :, :-1], learner.ahead[:, :, -1] = (
-                model[:, :, :-1] @ learner.weights,
-                model[:, :, -1],
-            )
+            learner.ahead[:, :, :-1] = model[:, :, :-1] @ learner.weights
+            learner.ahead[:, :, -1] = model[:, :, -1]
         known = min(int(self.brain.taken[0]), self._capacity)
         imagined_steps(
             learner.weights,

@@ -54,11 +54,8 @@ def advance(clocks: Records, episodes: Records, reward: float, after: int, over:
     clock["steps"] += 1
     if over:
         episode = episodes[clock["episodes"]]
-        episode["return"], episode["length"], episode["steps"] = (
-            clock["return"],
-            clock["length"],
-            clock["steps"],
-        )
+        episode["return"], episode["length"] = clock["return"], clock["length"]
+        episode["steps"] = clock["steps"]
         clock["state"], clock["return"], clock["length"] = -1, 0.0, 0
         clock["episodes"] += 1
 

@@ -30,6 +30,12 @@ def made(source: Any) -> Any:
     return source.env() if is_model else source
 
 
+def no_action_at(observation: Any) -> InputError:
+    return InputError(
+        f"the action mask at observation {observation!r} allows no action, yet the episode goes on"
+    )
+
+
 class Place:
     """States and actions as positions, and one of `world` and `env` to act in."""
 
@@ -42,10 +48,8 @@ class Place:
             self._observations = Numbering(source.observation_space, "observation")
             self._actions = Numbering(source.action_space, "action")
             self.states, self.actions = self._observations.labels, self._actions.labels
-            if (
-                getattr(source.step, "__func__", None) is TabularEnv.step
-                and type(source).reset is TabularEnv.reset
-            ):
+            has_own_step = getattr(source.step, "__func__", None) is not TabularEnv.step
+            if not has_own_step and type(source).reset is TabularEnv.reset:
                 self.mdp = self.env.mdp
         elif isinstance(mdp := getattr(source, "mdp", source), MDP):
             self.mdp = mdp
@@ -62,6 +66,11 @@ class Place:
             raise InputError(f"there are {pairs:,} states times actions; a table holds {_MOST_PAIRS:,}")
         self._world = world_of(self.mdp) if self.mdp is not None and self.env is None else None
         self.minimise = self._world is not None and self.mdp is not None and self.mdp.minimise
+
+    @property
+    def sign(self) -> int:
+        """Turns an agent's values into the user's, which may be costs, and back."""
+        return -1 if self.minimise else 1
 
     def world(self) -> tuple[World, float]:
         """The compiled world, and for how many more steps it holds."""

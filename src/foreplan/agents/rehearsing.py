@@ -17,19 +17,19 @@ _SNAPSHOTS = 200  # of the weights, each time that the steps double
 _AVERAGED = 0.1  # the share of the policy's weights that a snapshot replaces
 _OUTGROWN = 0.002  # the share of steps outside the features' bounds, past which those are taken again
 _UPDATES_AT_ONCE = 2**18  # so that Ctrl-C is heard
+# Places in `marks`: the value that all states start from, and two counts of steps.
+_START, _NEXT_REVIEW, _NEXT_SNAPSHOT = range(3)
 
 
 class _Learner(NamedTuple):
     weights: Floats
     averaged: Floats  # over the last few hundredths of the steps, which smooths the policy
-    # The value that all states start from, and the counts of steps for the next review and snapshot.
     marks: Floats
     rng: Rng
 
 
 class Replay(FeatureAgent):
-    """Dyna-Q over features, whose model is the remembered transitions. It is what `train` picks for
-    measurements.
+    """Dyna-Q over features, whose model is the remembered transitions. `train` picks it for measurements.
 
     After each real step come `planning_steps` Q-learning updates from steps drawn at random. Values start
     high, so it seeks out what it has not seen. Advantage learning widens the lead of the best action, and the
@@ -74,10 +74,7 @@ class Replay(FeatureAgent):
         )
 
     def _start(self) -> float:
-        """A value that few states will beat.
-
-        Before any reward, 1 stands in, so that there is a reason to move.
-        """
+        """A value that few states will beat. Before any reward it is 1, so that there is reason to move."""
         rewards = self._remembered().events["reward"]
         if not (self._more and len(rewards)):
             return 0.0
@@ -90,17 +87,14 @@ class Replay(FeatureAgent):
 
     def _digest(self, first: int, last: int) -> None:
         count = int(self.brain.taken[0])
-        if self._more and count >= self.brain.learner.marks[1]:
+        if self._more and count >= self.brain.learner.marks[_NEXT_REVIEW]:
             if self._is_outdated():
                 self._start_afresh()
                 first, last = 0, len(self._remembered().events)
-            self.brain.learner.marks[1] = count * _REVIEW_GROWTH
+            self.brain.learner.marks[_NEXT_REVIEW] = count * _REVIEW_GROWTH
         weights, averaged, marks, rng = self.brain.learner
-        how, known, span = (
-            self._rehearsal(count),
-            min(count, self._capacity),
-            max(_UPDATES_AT_ONCE // (1 + self._more), 1),
-        )
+        how, known = self._rehearsal(count), min(count, self._capacity)
+        span = max(_UPDATES_AT_ONCE // (1 + self._more), 1)
         for at in range(first, last, span):
             replay_steps(
                 weights,
@@ -114,9 +108,11 @@ class Replay(FeatureAgent):
                 rng,
                 self._scratch,
             )
-        if count >= marks[2] or last - first > 1:
-            averaged += (weights - averaged) * (_AVERAGED if marks[2] and last - first == 1 else 1.0)
-            marks[2] = count + max(count // _SNAPSHOTS, 10)
+        if count >= marks[_NEXT_SNAPSHOT] or last - first > 1:
+            averaged += (weights - averaged) * (
+                _AVERAGED if marks[_NEXT_SNAPSHOT] and last - first == 1 else 1.0
+            )
+            marks[_NEXT_SNAPSHOT] = count + max(count // _SNAPSHOTS, 10)
 
     def _rehearsal(self, count: int) -> Rehearsal:
         discount, start = self.table.discount, self._start_value()
@@ -125,22 +121,19 @@ class Replay(FeatureAgent):
         return Rehearsal(discount, float(step_size), self._gap, self._shared, start, least, max(most, start))
 
     def _is_outdated(self) -> bool:
-        """Whether the rewards or the range of the observations have turned out to be far from what
-        they seemed.
-        """
+        """Whether the rewards, or the range of the observations, are far from what they seemed."""
         old, new, (least, most) = self._start_value(), self._start(), self._value_range()
         if abs(new - old) > 0.5 * max(new, old, -least) and most > least:
             return True
         if not self._given.needs_states(self.place.low, self.place.high):
             return False
         states, basis, wanted = self._remembered().states[:, 0], self.features, self._fitted()
-        outside = ((states < basis.low) & (wanted.low < basis.low)) | (
-            (states > basis.high) & (wanted.high > basis.high)
-        )
-        return bool(outside.any(axis=1).mean() > _OUTGROWN)
+        below = (states < basis.low) & (wanted.low < basis.low)
+        above = (states > basis.high) & (wanted.high > basis.high)
+        return bool((below | above).any(axis=1).mean() > _OUTGROWN)
 
     def _start_value(self) -> float:
-        return float(self.brain.learner.marks[0])
+        return float(self.brain.learner.marks[_START])
 
     def _settled(self) -> Floats:
         return self.brain.learner.averaged  # type: ignore[no-any-return]

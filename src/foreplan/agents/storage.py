@@ -20,6 +20,7 @@ from foreplan.worlds.tabular import TabularEnv
 
 _KIND, _VERSION = "agent", 1
 _PARTS = ("brain", "table", "world_rng", "clocks", "episodes")
+_LOST = [-1]  # how a trace of None is stored
 _FIELDS = {"agent": str, "options": dict, "spaces": str, "digest": str, "clock": int | None}
 
 Arrays = dict[str, NDArray[Any]]
@@ -38,7 +39,7 @@ def save_agent(agent: Agent, path: str | os.PathLike[str]) -> None:
         "digest": _digest(agent.place),
         "clock": None if world is None else world.clock,
     }
-    arrays: Arrays = {"trace": np.array(agent.trace, np.int64)}
+    arrays: Arrays = {"trace": np.array(_LOST if agent.trace is None else agent.trace, np.int64)}
     for part in _PARTS:
         arrays.update(_flattened(part, getattr(agent, part)))
     save_archive(path, _KIND, _VERSION, header, arrays, any_name=True)
@@ -54,6 +55,8 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
     with open_archive(path, _KIND, _VERSION) as (header, arrays):
         if not all(isinstance(header[field], kind) for field, kind in _FIELDS.items()):
             raise TypeError("a field of the header")
+        if "discount" not in header["options"]:
+            raise TypeError("the discount")
     if (kind := _kind(header["agent"])) is None:
         raise InputError(f"{path}: foreplan has no agent called {header['agent']!r}; upgrade foreplan")
     try:
@@ -69,7 +72,8 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
     try:
         for part in _PARTS:
             setattr(agent, part, _restored(part, getattr(agent, part), arrays))
-        agent.trace = _restored("trace", np.zeros(0, np.int64), arrays).tolist()
+        trace = _restored("trace", np.zeros(0, np.int64), arrays).tolist()
+        agent.trace = None if trace == _LOST else trace
     except (KeyError, ValueError) as error:
         raise InputError(f"{path}: the file is damaged at {error}; save the agent again") from None
     if place.mdp is not None:
@@ -89,7 +93,7 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
 def bring_back(agent: Agent) -> bool:
     """Replay a loaded agent's unfinished episode, and return whether the environment is in its place."""
     place, clock, world = agent.place, agent.clocks[0], _clocked(agent.place)
-    if clock["state"] < 0 or agent.trace == [-1]:
+    if clock["state"] < 0 or agent.trace is None:
         return True
     before, over = 0 if world is None else world.clock, False
     try:
@@ -150,8 +154,8 @@ def _restored(name: str, fresh: Any, arrays: Arrays) -> Any:
         fields = zip(getattr(fresh, "_fields", range(len(fresh))), fresh, strict=True)
         inner = [_restored(f"{name}.{field}", part, arrays) for field, part in fields]
         return getattr(fresh, "_make", tuple)(inner)
-    if fresh is None:
-        return None
+    if fresh is None or isinstance(fresh, bool):  # a switch follows from the options
+        return fresh
     saved, like = arrays[name], np.asarray(fresh)
     grown = saved.ndim == like.ndim and (like.size == 0 or (like.ndim == 1 and len(saved) > len(like)))
     same_type = saved.dtype.names == like.dtype.names and np.can_cast(saved.dtype, like.dtype, "equiv")

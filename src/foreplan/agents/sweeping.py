@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foreplan.agents.dyna import Planner, check_size
+from foreplan.agents.dyna import Planner
 from foreplan.agents.loop import Records, run_steps
 from foreplan.core.world import World
 from foreplan.learning.table import Table, best_value
 from foreplan.models.growing import ENDED, Counts, Experience, count, remember, with_room
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import bare_kernel, inlined
-from foreplan.support.options import check_whole
+from foreplan.support.options import check_number, check_whole
 from foreplan.support.random import Rng
 
 
@@ -170,7 +170,7 @@ class PrioritizedSweeping(Planner):
             np.zeros(0, np.int32),
             np.zeros(1, np.int64),
             int(planning_steps),
-            check_size("threshold", threshold),
+            check_number("threshold", threshold),
         )
 
     def _reserve(self, steps: int) -> None:

@@ -9,6 +9,7 @@ from foreplan.adapters.spaces import is_measured
 from foreplan.agents.agent import Agent
 from foreplan.agents.places import made
 from foreplan.support.errors import InputError, Notice, TimeLimitError
+from foreplan.support.settings import plain_name
 
 AGENTS = {
     "auto": "Explorer",
@@ -23,6 +24,7 @@ AGENTS = {
     "replay": "Replay",
     "linear-dyna": "LinearDyna",
 }
+_SPELLINGS = {plain_name(each): kind for name, kind in AGENTS.items() for each in (name, kind)}
 _OVER_FEATURES = {
     "Explorer": "Replay",
     "DynaQ": "Replay",
@@ -35,7 +37,7 @@ _OVER_FEATURES = {
 def train(
     env: Any,
     *,
-    discount: float,
+    discount: float | None = None,
     steps: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
@@ -49,7 +51,7 @@ def train(
 
     `env` is a Gymnasium environment with discrete actions or its id, an `MDP` or a learned model.
     `agent` names another agent, which takes the further options. It first learns from `log`, if given.
-    Ctrl-C and `time_limit` end the training early: the agent is returned with `interrupted` set.
+    `discount` is required. Ctrl-C and `time_limit` end the training early, and set the agent's `interrupted`.
     """
     trained = make_agent(env, agent, discount=discount, seed=seed, **options)
     if log is not None:
@@ -68,9 +70,9 @@ def train(
 def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Agent:
     kind: Any = agent or "auto"
     if isinstance(kind, str):
-        if (name := kind.lower().replace("_", "-")) not in AGENTS:
+        if (name := plain_name(kind)) not in _SPELLINGS:
             raise InputError(f"the agent must be one of {', '.join(AGENTS)}, not {agent!r}")
-        kind = getattr(import_module("foreplan"), AGENTS[name])
+        kind = getattr(import_module("foreplan"), _SPELLINGS[name])
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise InputError("agent= takes a name or a class; an agent that you have has its own train method")
     env = made(env)
@@ -81,6 +83,14 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
             f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}"
         )
     return kind(env, **options)  # type: ignore[no-any-return]
+
+
+def check_discount(kind: type[Agent], options: dict[str, Any]) -> None:
+    """Python's own error would not say what a discount is. A user's subclass may bring its own."""
+    wanted = inspect.signature(kind.__init__).parameters.get("discount")
+    is_required = wanted is not None and wanted.kind is wanted.KEYWORD_ONLY and wanted.default is wanted.empty
+    if is_required and options.get("discount") is None:
+        raise InputError("give discount=, what a reward one step later is worth, from 0 to 1")
 
 
 def suited(kind: type[Agent], env: Any, options: dict[str, Any]) -> type[Agent]:

@@ -15,7 +15,7 @@ from foreplan.core.vectors import ENDLESS, as_states, bounds_from
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
-from foreplan.support.settings import literal
+from foreplan.support.settings import name_and_options, plain_name
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -46,9 +46,7 @@ class Basis(ABC):
             self._cover(*bounds_from(low, high, None))
 
     def fitted(self, low: Any = None, high: Any = None, states: Floats | None = None) -> Self:
-        """A copy with its own bounds where it has any, else these, else the range of `states`, a
-        little wider.
-        """
+        """A copy with its own bounds, or else these, or else a little more than the range of `states`."""
         fitted = copy(self)
         own_low, own_high = self._given
         fitted._cover(
@@ -75,15 +73,10 @@ class Basis(ABC):
         """Set `size`, `most_active` and, unless those are too large, `encoder`. A constant has scale 0."""
 
     def encode(self, states: Any) -> tuple[Ints, Floats]:
-        """The active features and their amounts, each as states x `most_active`.
-
-        Spare places hold amount 0.
-        """
+        """The active features and their amounts, each as states x `most_active`. A spare has amount 0."""
         states = self.checked(states)
-        rows, amounts = (
-            np.zeros((len(states), self.most_active), np.int64),
-            np.zeros((len(states), self.most_active)),
-        )
+        shape = len(states), self.most_active
+        rows, amounts = np.zeros(shape, np.int64), np.zeros(shape)
         encode_all(self.encoder, states, rows, amounts)
         return rows, amounts
 
@@ -99,9 +92,12 @@ class Basis(ABC):
 
     def matrix(self, states: Any) -> "csr_array":
         """A row of features for each state."""
+        return self.as_matrix(*self.encode(states))
+
+    def as_matrix(self, rows: Any, amounts: Floats) -> "csr_array":
+        """The same from what `encode` gave, which may be reordered in place."""
         from scipy.sparse import csr_array
 
-        rows, amounts = self.encode(states)
         starts = np.arange(len(rows) + 1) * self.most_active
         matrix = csr_array((amounts.ravel(), rows.ravel(), starts), shape=(len(rows), self.size))
         matrix.sum_duplicates()
@@ -270,23 +266,20 @@ BASES: dict[str, type[Basis]] = {
     "radial": RadialBasis,
     "one-hot": OneHot,
 }
+_SPELLINGS = {plain_name(each): kind for name, kind in BASES.items() for each in (name, kind.__name__)}
 
 
 def basis_of(given: Any) -> Basis:
-    """From a basis, its name ("tiles:tilings=8,tiles=6"), what `described` gave, or a function of
-    the state.
-    """
+    """From a basis, a text such as "tiles:tilings=8", what `described` gave, or a function of the state."""
     if isinstance(given, Basis):
         return given
-    options = dict(given) if isinstance(given, Mapping) else {"kind": given}
+    name, options = "", dict[str, Any]()
     if isinstance(given, str):
-        options["kind"], _, typed = given.partition(":")
-        options |= {
-            name.strip(): literal(text)
-            for name, _, text in (part.partition("=") for part in typed.split(",") if part)
-        }
-    name = options.pop("kind", None)
-    if isinstance(name, str) and (kind := BASES.get(name.lower().replace("_", "-"))):
+        name, options = name_and_options(given, "tiles:tilings=8,tiles=6")
+    elif isinstance(given, Mapping):
+        options = dict(given)
+        name = str(options.pop("kind", ""))
+    if kind := _SPELLINGS.get(plain_name(name)):
         taken = inspect.signature(kind).parameters
         if unknown := [option for option in options if option not in taken]:
             raise InputError(f"{name} features have no option {unknown[0]}; they take {', '.join(taken)}")

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from foreplan.core.bases import Basis, basis_of
+from foreplan.core.bases import MOST_FEATURES, Basis, basis_of
 from foreplan.core.basis_coder import BasisCoder, coder_of
 from foreplan.core.simulator import Problem
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.compiled import add_method, users_kernel, with_methods
 from foreplan.support.errors import InputError
 
-MOST_FEATURES = 2**22
 MOST_ACTIVE = 4096
 LASTING, CONTRAST = 1, 2
 

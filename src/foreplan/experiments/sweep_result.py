@@ -14,17 +14,17 @@ from foreplan.reports.run_facts import figure
 from foreplan.support.arrays import Columns
 from foreplan.support.intervals import Interval
 from foreplan.support.output import to_frame
+from foreplan.support.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 MEASURES = "steps", "episodes", "recent_return", "value"
 _MOST_LINES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class Sweep(Shown):
     """A setting is known by its value, or by a tuple of values where several options vary."""
 
     varied: tuple[str, ...]
@@ -72,12 +72,6 @@ class Sweep:
         """`histories` as a picture takes them: by name, and without runs in which no episode ended."""
         named = {self.name_of(key): [*filter(len, runs)] for key, runs in self.histories.items()}
         return {name: runs for name, runs in named.items() if runs}
-
-    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """The learning curves, with bands across seeds. The options are those of `foreplan.plot`."""
-        from foreplan.reports.pictures import plot
-
-        return plot(self, kind, **options)
 
     def columns(self) -> Columns:
         """The learning curves: a row for each episode of each run."""

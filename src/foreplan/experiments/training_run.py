@@ -153,7 +153,7 @@ class Recipe:
     def _train(self, agent: Agent, pulse: Pulse) -> bool:
         """Whether it got to the end. It stops only between steps, so a saved agent goes on exactly."""
         first, episodes = agent.steps, len(agent.history)
-        if self.steps is None and self.time_limit is None and _endless(agent):
+        if self.steps is None and self.time_limit is None and agent.is_endless():
             raise InputError(
                 "no episode ever ends here; give steps (--steps), or cut episodes with episode_steps "
                 "(--episode-steps)"
@@ -182,12 +182,6 @@ def _file_of(agent: Agent) -> bytes:
     with _scratch_file() as path:
         agent.save(path)
         return path.read_bytes()
-
-
-def _endless(agent: Agent) -> bool:
-    place = agent.place
-    never_cut = place.usual_cut() is None and agent.options["episode_steps"] is None
-    return never_cut and place.mdp is not None and not place.mdp.terminal.any()
 
 
 def _exact_values(env: Any, policy: Policy, discount: float) -> tuple[float | None, float | None]:

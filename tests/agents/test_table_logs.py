@@ -7,7 +7,7 @@ from toy_envs import Corridor, log_of
 
 import foreplan as fp
 from foreplan.agents.places import Place
-from foreplan.agents.replay import steps_of
+from foreplan.agents.table_logs import steps_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::foreplan.Notice")
 
