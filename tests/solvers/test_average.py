@@ -128,3 +128,33 @@ def test_a_rare_catastrophe_is_not_worth_any_bias():
     )
     solution = fp.solve(mdp, average=True)
     assert (solution.policy.action("top"), solution.value("top")) == ("safe", pytest.approx(1))
+
+
+def ladder(moves, prize=0):
+    """A slip sends the climber back to the foot, so the top takes about 2**200 steps to reach."""
+
+    def outcomes(rung, action):
+        if action == "rest" or rung in (-2, -1, 200):
+            return [(1, rung, {-2: 0, -1: prize, 200: 2}.get(rung, 1))]
+        if action == "gamble":
+            return [(0.1, -1, 0), (0.9, -2, 0)]
+        return [(0.5, rung + 1, 0), (0.5, 0, 0)]
+
+    return fp.MDP.from_function(0, ["rest", *moves], outcomes)
+
+
+def test_the_best_gain_is_found_however_long_the_way_to_it():
+    solution = fp.solve(ladder(["climb"]), average=True)
+    assert np.abs(solution.gain - 2).max() <= solution.error_bound < 1e-12
+    assert {solution.policy.action(rung) for rung in range(200)} == {"climb"}
+
+
+def test_a_way_out_into_a_pit_does_not_hide_the_best_gain():
+    solution = fp.solve(ladder(["gamble", "climb"]), average=True)
+    truth = [0 if rung < 0 else 2 for rung in solution.mdp.states]
+    assert np.abs(solution.gain - truth).max() <= solution.error_bound < 1e-12
+
+
+def test_a_bound_that_hides_the_leading_digits_is_refused():
+    with pytest.raises(fp.ToleranceError):
+        fp.solve(ladder(["gamble", "climb"], prize=3), average=True)

@@ -18,18 +18,16 @@ def with_afterstates(system: System) -> System | None:
     pairs = len(system.rewards)
     if pairs < 6 * system.size or len(system.successors) < max(6 * pairs, 50_000):
         return None
-    kinds, examples = _match_rows(
-        system, system.probabilities.view(np.int64), min(pairs // 4, 3 * system.size)
-    )
+    most = min(pairs // 4, 3 * system.size)
+    kinds, examples = _match_rows(system, system.probabilities.view(np.int64), most)
     if len(examples) == 0:
         return None
     count, states = len(examples), system.size - 1
     shared = select(system, examples, system.first_pair)
     shared.successors[shared.successors == states] += count
+    added = np.minimum(np.arange(1, count + 2), count) + pairs
     return system._replace(
-        first_pair=np.append(
-            system.first_pair[:-1], np.minimum(np.arange(1, count + 2), count) + pairs
-        ).astype(np.uint32),
+        first_pair=np.append(system.first_pair[:-1], added).astype(np.uint32),
         first_outcome=np.append(np.arange(pairs, dtype=np.uint32), shared.first_outcome + np.uint32(pairs)),
         successors=np.append(kinds + np.uint32(states), shared.successors),
         probabilities=np.append(np.ones(pairs), shared.probabilities),
@@ -52,12 +50,8 @@ def _match_rows(system: System, bits: Ints, most: int) -> tuple[Indices, Indices
         prefetch(bits, ahead)
         first, last = bounds[pair], bounds[pair + 1] - 1
         key = np.int64(last - first)
-        for sample in (
-            np.int64(system.successors[first]),
-            np.int64(system.successors[last]),
-            bits[first],
-            bits[last],
-        ):
+        ends = np.int64(system.successors[first]), np.int64(system.successors[last])
+        for sample in (ends[0], ends[1], bits[first], bits[last]):
             key = (key ^ sample ^ (key >> 29)) * 0x2545F4914F6CDD1D
         slot = (key >> 32) & (slots - 1)
         while found[slot] != NO_PAIR and keys[slot] != key:

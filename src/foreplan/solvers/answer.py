@@ -9,6 +9,10 @@ from foreplan.solvers.system import ROUNDOFF, System
 from foreplan.support.arrays import Floats, Indices
 from foreplan.support.errors import ToleranceError
 
+# As shares of `reward_scale`:
+DEFAULT_TOLERANCE = 1e-9
+WIDEST_MARGIN = 1e-3  # within which actions may count as tied; huge values must not blur small choices
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Answer:
@@ -36,9 +40,10 @@ def require(bound: float, tol: float | None, reachable: float | None = None) -> 
         )
 
 
-def widest_margin(system: System) -> float:
-    """The most by which actions may differ and count as tied. Huge values must not blur small choices."""
-    return 1e-3 * reward_scale(system)
+def loosest_tolerance(system: System, values: Floats) -> float:
+    """Where the user gave none: a bound that hides the leading digits is still no answer."""
+    size = max(np.abs(values).max(), np.abs(system.rewards).max(initial=0.0))
+    return float(f"{1e-4 * size + 1e3 * system.reward_error + 1e-280:.0e}")
 
 
 def reward_scale(system: System) -> float:

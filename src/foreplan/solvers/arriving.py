@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foreplan.solvers.answer import Answer, reward_scale, widest_margin
+from foreplan.solvers.answer import WIDEST_MARGIN, Answer, reward_scale
 from foreplan.solvers.backup import Backup
 from foreplan.solvers.graph import end_components, inflow_of, leaving_pairs, only_groups
 from foreplan.solvers.iteration import Iteration, Job
@@ -28,20 +28,20 @@ def solve_arriving(system: System, job: Job, start: Floats | None = None) -> Ans
     """The bound is about as tight as rounding allows, or infinite. Ties go to the quickest way."""
     if len(system.rewards) == 0:
         return Answer(np.zeros(system.size), np.full(system.size, NO_PAIR), 0.0, "graph_analysis")
-    lower, slow = None, False
+    own, lower, slow = _Nudger(system, job), None, False
     if system.rewards.max() >= 0 and np.diff(system.first_pair).max() > 1:
-        scale = reward_scale(system)
         for share in _TOLLS:
-            if (found := _nudged(system, job, start, -share * scale)) is None:
+            if (found := own.nudged(start, -share * own.scale)) is None:
                 slow = lower is not None
                 break
             lower, start = found, found.values
     tight = None
     if not slow:
-        values, method, nudge, tight = _closely(system, job, start, lower is None)
+        values, method, nudge, tight = own.closely(start, persist=lower is None)
     if lower is not None and (tight is None or (tight.values - lower.values).min() < -nudge):
         # The last policy that could be proven, without its toll.
-        values, method, nudge, tight = _closely(chain_of(system, lower.chosen), job, lower.values, False)
+        proven = _Nudger(chain_of(system, lower.chosen), job)
+        values, method, nudge, tight = proven.closely(lower.values, persist=False)
         floor, chosen = (tight or lower).values, lower.chosen
     elif tight is not None:
         floor, chosen = tight.values, tight.chosen
@@ -49,7 +49,7 @@ def solve_arriving(system: System, job: Job, start: Floats | None = None) -> Ans
         return Answer(np.zeros(system.size), np.full(system.size, NO_PAIR), math.inf, method)
 
     ceiling, size = np.full(system.size, np.inf), float(np.abs(floor).max())
-    for found_ceiling in _ceilings(system, job, np.maximum(values, floor), nudge):
+    for found_ceiling in _ceilings(own, np.maximum(values, floor), nudge):
         ceiling = np.minimum(ceiling, found_ceiling)
         if (ceiling - floor).max() <= (job.tol or _CLOSE * size + 1e-280):
             break
@@ -57,35 +57,38 @@ def solve_arriving(system: System, job: Job, start: Floats | None = None) -> Ans
     return Answer(np.clip(values, floor, ceiling), chosen, bound, method)
 
 
-def _slack(system: System, backup: Backup, nudge: float) -> float:
-    return system.rounding(backup.size + 2 * abs(nudge)) + system.reward_error
+class _Nudger:
+    """Solves one system again and again, with a little added to each reward."""
+
+    def __init__(self, system: System, job: Job) -> None:
+        self.system, self.job, self.scale = system, job, reward_scale(system)
+
+    def closely(self, start: Floats | None, *, persist: bool) -> tuple[Floats, str, float, Backup | None]:
+        """The values, their method, the least toll that rounding allows, and the lower bound under it."""
+        iteration = Iteration(self.system, self.job, lambda backup: self.system.rounding(backup.size) / 4)
+        plain = iteration.run(start, persist=persist)
+        slack = self._slack(plain, 0.0)
+        nudge = 1.5 * (slack + min(plain.spread, 2 * slack)) + 1e-290
+        return plain.best, iteration.method, nudge, self.nudged(plain.values, -nudge)
+
+    def nudged(self, start: Floats | None, nudge: float) -> Backup | None:
+        """Solve with the nudge on each step, so closely that the values bound those of the true rewards."""
+        if not 0 < abs(nudge) < math.inf:
+            return None
+        shifted = self.system._replace(rewards=self.system.rewards + nudge)
+        margin = min(abs(nudge) / 16, WIDEST_MARGIN * self.scale)
+        backup = Iteration(shifted, self.job, lambda _: abs(nudge) / 4, margin).run(start, persist=False)
+        excess = backup.high if nudge > 0 else -backup.low
+        return backup if excess + self._slack(backup, nudge) <= abs(nudge) else None
+
+    def _slack(self, backup: Backup, nudge: float) -> float:
+        return self.system.rounding(backup.size + 2 * abs(nudge)) + self.system.reward_error
 
 
-def _closely(
-    system: System, job: Job, start: Floats | None, persist: bool
-) -> tuple[Floats, str, float, Backup | None]:
-    """The values, their method, the least toll that rounding allows, and the lower bound under that toll."""
-    iteration = Iteration(system, job, lambda backup: system.rounding(backup.size) / 4)
-    plain = iteration.run(start, persist=persist)
-    slack = _slack(system, plain, 0.0)
-    nudge = 1.5 * (slack + min(plain.spread, 2 * slack)) + 1e-290
-    return plain.best, iteration.method, nudge, _nudged(system, job, plain.values, -nudge)
-
-
-def _nudged(system: System, job: Job, start: Floats | None, nudge: float) -> Backup | None:
-    """Solve with the nudge on each step, so closely that the values bound those of the true rewards."""
-    if not 0 < abs(nudge) < math.inf:
-        return None
-    shifted = system._replace(rewards=system.rewards + nudge)
-    margin = min(abs(nudge) / 16, widest_margin(system))
-    backup = Iteration(shifted, job, lambda _: abs(nudge) / 4, margin).run(start, persist=False)
-    excess = backup.high if nudge > 0 else -backup.low
-    return backup if excess + _slack(system, backup, nudge) <= abs(nudge) else None
-
-
-def _ceilings(system: System, job: Job, values: Floats, nudge: float) -> Iterator[Floats]:
+def _ceilings(own: _Nudger, values: Floats, nudge: float) -> Iterator[Floats]:
     """Upper bounds on the optimum: that of the system itself, and then of ever finer mergers."""
-    if upper := _nudged(system, job, values, nudge):
+    system, job = own.system, own.job
+    if upper := own.nudged(values, nudge):
         yield upper.values
     size, failures = float(np.abs(values).max()), 0
     for share in (1e-2, 1e-4, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12):
@@ -97,8 +100,8 @@ def _ceilings(system: System, job: Job, values: Floats, nudge: float) -> Iterato
         merged, first = _merged(system, groups, inside, values)
         loops, inside = end_components(merged, inflow_of(merged), merged.rewards == 0, job.watch)
         merged, second = _merged(merged, loops, inside, values)
-        start = np.where(np.diff(merged.first_pair) > 0, values, 0.0)
-        if upper := _nudged(merged, job, start, 1.5 * nudge):
+        start = np.where(merged.acting(), values, 0.0)
+        if upper := _Nudger(merged, job).nudged(start, 1.5 * nudge):
             yield upper.values[second[first]]
         failures += upper is None
 
@@ -118,9 +121,7 @@ def _like_valued(system: System, values: Floats, gap: float) -> Ints:
 
     sources, targets = np.repeat(system.owners(), np.diff(system.first_outcome)), system.successors
     free = np.repeat(np.abs(system.rewards) <= gap, np.diff(system.first_outcome))
-    near = (
-        free & (np.abs(values[sources] - values[targets]) <= gap) & (np.diff(system.first_pair) > 0)[targets]
-    )
+    near = free & (np.abs(values[sources] - values[targets]) <= gap) & system.acting()[targets]
     edges = coo_array((np.ones(near.sum()), (sources[near], targets[near])), shape=(system.size,) * 2)
     groups = connected_components(edges, directed=False)[1]
     return only_groups(groups, np.unique(groups[sources[near]]))

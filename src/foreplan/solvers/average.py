@@ -9,18 +9,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foreplan.solvers.answer import Answer, require, reward_scale
+from foreplan.solvers.answer import DEFAULT_TOLERANCE, Answer, loosest_tolerance, require, reward_scale
 from foreplan.solvers.arriving import solve_arriving
 from foreplan.solvers.backup import q_values
 from foreplan.solvers.chains import recurrent_classes
-from foreplan.solvers.graph import Inflow, components, end_components, inflow_of
+from foreplan.solvers.graph import (
+    Inflow,
+    approach,
+    components,
+    end_components,
+    inflow_of,
+    only_groups,
+    safe_pairs,
+)
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.loops import Gains, best_gains, fold
-from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, chain_of, restricted
+from foreplan.solvers.system import NO_PAIR, ROUNDOFF, System, chain_of, positions, restricted
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.errors import ToleranceError
 
-_DEFAULT_SHARE = 1e-9  # of the rewards' scale
 _BIAS_SHARE = 1e-6  # of the largest bias or reward: the most error that a bias may show
 
 
@@ -36,7 +43,7 @@ class _Loops:
 def solve_average(system: System, job: Job, start: Floats | None = None) -> Answer:
     """The best gain of each state. `start` is a guess at the bias."""
     job = replace(job, method="auto")
-    default = _DEFAULT_SHARE * reward_scale(system)
+    default = DEFAULT_TOLERANCE * reward_scale(system)
     tol = default if job.tol is None else job.tol
     component, inside = _end_components(system, job)
     width = min(tol, default) / 8  # telling which gains tie takes more digits than the user may want
@@ -52,7 +59,7 @@ def solve_average(system: System, job: Job, start: Floats | None = None) -> Answ
         if (high - earned).max() <= max(tol, 0.0 if job.tol else 16 * (high - low).max()):
             low, chosen = np.minimum(low, earned), better
     bound = float((high - low).max() + 4 * ROUNDOFF * np.abs(high).max())
-    require(bound, job.tol, 4 * bound)
+    require(bound, job.tol or loosest_tolerance(system, high), 4 * bound)
     # Within rounding of 0 is most often exactly 0, as where all episodes end.
     values = np.where((chosen == NO_PAIR) | ((low <= 0) & (high >= 0)), 0.0, (low + high) / 2)
     return Answer(values, chosen, bound, "relative_policy_iteration")
@@ -110,22 +117,35 @@ def _unpaid(system: System) -> System:
 
 def _settle(system: System, loops: _Loops, job: Job, width: float) -> tuple[Floats, Floats, Indices]:
     """For each state, bounds on the best gain, and a policy that earns the lower one."""
-    gains, inside = loops.gains, loops.inside
-    acting = np.diff(system.first_pair) > 0
-    if inside.all():
+    acting = system.acting()
+    if not loops.inside.all():
+        inflow = inflow_of(system)
+        loops = _with_sure_ways(system, inflow, loops, job, width)
+    gains = loops.gains
+    if loops.inside.all():
         lows, highs = np.append(gains.low, 0.0), np.append(gains.high, 0.0)
         return lows[loops.component], highs[loops.component], gains.chosen
-    ending = [0.0] if system.ends else []
-    least, most = np.append(gains.low, ending).min(), np.append(gains.high, ending).max()
-    own_width = float((gains.high - gains.low).max(initial=0))
-    if most - least <= max(width, 2 * own_width):  # one gain, wherever the policy settles
-        chosen = np.where(loops.component >= 0, gains.chosen, system.first_pair[:-1])
-        return least * acting, most * acting, np.where(acting, chosen, NO_PAIR)
-    inflow = inflow_of(system)
     answer = _choose_stay(_unpaid(system), inflow, loops, (gains.low + gains.high) / 2, job)
     require(answer.bound, None)
-    error = (answer.bound + own_width / 2 + 2 * ROUNDOFF * max(-least, most)) * acting
+    size = np.abs([gains.low, gains.high]).max()
+    error = (answer.bound + (gains.high - gains.low).max() / 2 + 2 * ROUNDOFF * size) * acting
     return answer.values - error, answer.values + error, answer.chosen
+
+
+def _with_sure_ways(system: System, inflow: Inflow, loops: _Loops, job: Job, width: float) -> _Loops:
+    """The states that can be certain of the best gain, however long that takes, become the last component."""
+    gains, acting, last = loops.gains, system.acting(), len(loops.gains.low)
+    ending = 0.0 if system.ends else -np.inf  # last, where a state without a component finds it
+    lows, most = np.append(gains.low, ending), np.append(gains.high, ending).max()
+    best = most - lows <= max(width, 2 * (gains.high - gains.low).max(initial=0))
+    goals = best[loops.component] & ((loops.component >= 0) | ~acting)
+    ways = approach(system, inflow, safe_pairs(system, inflow, goals, job.watch), goals)
+    sure = acting & (goals | (ways != NO_PAIR))
+    component = np.where(sure, last, loops.component)
+    kept = np.unique(component[component >= 0])
+    low, high = np.append(gains.low, lows[best].min())[kept], np.append(gains.high, most)[kept]
+    gains = replace(gains, low=low, high=high, chosen=np.where(ways == NO_PAIR, gains.chosen, ways))
+    return _Loops(only_groups(component, kept), loops.inside | sure[inflow.owners], gains)
 
 
 def _choose_stay(system: System, inflow: Inflow, loops: _Loops, stay_rewards: Floats, job: Job) -> Answer:
@@ -158,7 +178,7 @@ def _best_bias(
     free = np.zeros(len(rewards), np.bool_)
     free[staying] = rewards[staying] >= -tie / 8 - system.rounding(4 * np.abs(potentials).max())
 
-    pairs = np.flatnonzero(keeps).astype(np.uint32)
+    pairs = positions(keeps)
     kept = system._replace(rewards=rewards)
     kept = kept if keeps.all() else restricted(kept, pairs)
     inflow = inflow_of(kept)
@@ -191,24 +211,20 @@ def bias_of(chain: System, job: Job) -> Floats:
     """
     component, owners = recurrent_classes(chain), chain.owners()
     inside = component[owners] >= 0
-    width = _DEFAULT_SHARE * reward_scale(chain) / 1000
+    width = DEFAULT_TOLERANCE * reward_scale(chain) / 1000
     if loops := _as_one(chain, component, inside, job, width):
         component, inside = loops.component, loops.inside
     gains = loops.gains if loops else _gains(chain, component, inside, job, width)
     potentials = gains.potentials
-    means = _gains(
-        chain._replace(rewards=potentials[owners], reward_error=0.0),
-        component,
-        inside,
-        job,
-        _DEFAULT_SHARE * float(np.abs(potentials).max()) / 1000,
-    )
+    paid_potentials = chain._replace(rewards=potentials[owners], reward_error=0.0)
+    width = DEFAULT_TOLERANCE * float(np.abs(potentials).max()) / 1000
+    means = _gains(paid_potentials, component, inside, job, width)
     bias = np.where(component >= 0, potentials - np.append(means.low + means.high, 0)[component] / 2, 0.0)
     errors = [*(gains.high - gains.low), *(means.high - means.low), 0.0]
     if not inside.all():
         low, high, _ = _settle(chain, _Loops(component, inside, gains), job, 0.0)
         rewards = q_values(chain, bias) - ((low + high) / 2)[owners]
-        passing = restricted(chain._replace(rewards=rewards, ends=True), _positions(~inside))
+        passing = restricted(chain._replace(rewards=rewards, ends=True), positions(~inside))
         answer = solve_arriving(passing, job)
         bias = bias + answer.values
         errors.append(answer.bound)
@@ -220,7 +236,3 @@ def bias_of(chain: System, job: Job) -> Floats:
             "settle; the gain and its bound still hold"
         )
     return bias
-
-
-def _positions(flags: Flags) -> Indices:
-    return np.flatnonzero(flags).astype(np.uint32)

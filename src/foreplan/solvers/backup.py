@@ -30,10 +30,8 @@ class Backup:
 def q_value(system: System, pair: int, values: Floats) -> float:
     """The pair's reward plus the discounted value of what follows."""
     successors, probabilities, one = system.successors, system.probabilities, np.uint64(1)
-    outcome, stop = (
-        np.uint64(system.first_outcome[pair]),
-        np.uint64(system.first_outcome[np.uint64(pair + 1)]),
-    )
+    outcome = np.uint64(system.first_outcome[pair])
+    stop = np.uint64(system.first_outcome[np.uint64(pair + 1)])
     # Two sums, so that an addition need not wait for the one before.
     even = odd = 0.0
     while outcome + one < stop:
@@ -64,12 +62,8 @@ def back_up(system: System, values: Floats, margin: float = 0.0, q: Floats | Non
     parts = in_parts(back_up_states, len(values), work, system, values, margin, q, best, chosen)
     low, high, least, most = parts[0]
     for part in [*parts[1:], (0.0,) * 4] if system.ends else parts[1:]:
-        low, high, least, most = (
-            min(low, part[0]),
-            max(high, part[1]),
-            min(least, part[2]),
-            max(most, part[3]),
-        )
+        low, high = min(low, part[0]), max(high, part[1])
+        least, most = min(least, part[2]), max(most, part[3])
     return Backup(values, best, chosen, low, high, high - low, 2 * max(-least, most) + max(-low, high))
 
 

@@ -15,7 +15,7 @@ from foreplan.solvers.horizon import repeat_backups
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.linear import Evaluator
 from foreplan.solvers.sweeps import outward_order, sweep
-from foreplan.solvers.system import NO_PAIR, System, restricted
+from foreplan.solvers.system import NO_PAIR, System, positions, restricted
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 from foreplan.support.errors import ToleranceError
 from foreplan.support.watch import Watch
@@ -45,12 +45,12 @@ def visits_within(stages: Iterable[tuple[System, int]], start: Floats, watch: Wa
     for chain, steps in stages:
         for block in repeat_backups(_turned(chain, np.zeros(len(start))), now, steps, watch):
             total, now = total + now + block.values[:-1].sum(axis=0), block.values[-1]
-    return np.asarray(total[:-1] + np.where(np.diff(chain.first_pair) == 0, now[:-1], 0.0))
+    return np.asarray(total[:-1] + np.where(chain.acting(), 0.0, now[:-1]))
 
 
 def long_run(chain: System, start: Floats, watch: Watch) -> Floats:
     """The share of time in each state. Terminal states keep what arrives in them."""
-    component, terminal = recurrent_classes(chain), np.diff(chain.first_pair) == 0
+    component, terminal = recurrent_classes(chain), ~chain.acting()
     reached = _reachable(chain, start)
     recurrent = reached & (component >= 0)
     passing = reached & ~recurrent & ~terminal
@@ -152,18 +152,12 @@ def _sources(chain: System) -> Indices:
 
 def _only(chain: System, states: Flags) -> System:
     """The chain in which all other states are terminal."""
-    return restricted(chain, np.flatnonzero(states[chain.owners()]).astype(np.uint32))
+    return restricted(chain, positions(states[chain.owners()]))
 
 
 def _turned(chain: System, start: Floats) -> System:
     """Each state has one pair, which pays `start` and lists what flows in. A spare state comes last."""
-    from scipy.sparse import csr_array
-
-    parts = chain.probabilities, chain.successors, chain.first_outcome[chain.first_pair]
-    inflow = csr_array(parts, shape=(chain.size, chain.size)).tocsc()
-    first_pair = np.append(np.arange(chain.size + 1), chain.size).astype(np.uint32)
-    arrays = first_pair, inflow.indptr.astype(np.uint32), inflow.indices.astype(np.uint32), inflow.data
-    return System(*arrays, start, chain.discount, int(np.diff(inflow.indptr).max()), 0.0, True)
+    return System.of_matrix(chain.matrix().T.tocsr(), start, chain.discount)
 
 
 def _reachable(chain: System, start: Floats) -> Flags:

@@ -9,13 +9,11 @@ import math
 
 import numpy as np
 
-from foreplan.solvers.answer import Answer, require, reward_scale, widest_margin
+from foreplan.solvers.answer import DEFAULT_TOLERANCE, WIDEST_MARGIN, Answer, require, reward_scale
 from foreplan.solvers.backup import Backup
 from foreplan.solvers.iteration import Iteration, Job
 from foreplan.solvers.system import ROUNDOFF, System
 from foreplan.support.arrays import Floats
-
-_DEFAULT_SHARE = 1e-9  # of the rewards' scale
 
 
 def solve_discounted(system: System, job: Job, start: Floats | None = None) -> Answer:
@@ -23,7 +21,7 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
     discount = system.discount
     # The typed discount may be this much nearer to 1 than the stored one.
     horizon = 1 / (1 - discount - ROUNDOFF) if 1 - discount > 4 * ROUNDOFF else math.inf
-    tol = _DEFAULT_SHARE * reward_scale(system) if job.tol is None else job.tol
+    tol = DEFAULT_TOLERANCE * reward_scale(system) if job.tol is None else job.tol
 
     def offset(backup: Backup) -> float:
         return 0.0 if system.ends else (base + discount * (backup.low + backup.high) / 2) / (1 - discount)
@@ -47,13 +45,13 @@ def solve_discounted(system: System, job: Job, start: Floats | None = None) -> A
         # Actions that tie differ by the error of the values. A margin above that error gives each tie
         # to the first action, however the rewards are scaled or shifted.
         size = backup.size + abs(offset(backup) - base / (1 - discount))
-        scale = tol / _DEFAULT_SHARE
+        scale = tol / DEFAULT_TOLERANCE
         size = max(size, 4 * scale * horizon)
         noise = system.rounding(size) + min(ROUNDOFF * size * horizon / 4, 1e-8 * scale)
         if base and np.fmod(system.rewards, 1024 * math.ulp(base)).any():  # rewards that were rounded
             noise += ROUNDOFF * abs(base)
         margin = min(horizon, 100) * tol / horizon + 4 * noise
-        backup = iteration.back_ups(backup.values, min(margin, widest_margin(system)))
+        backup = iteration.back_ups(backup.values, min(margin, WIDEST_MARGIN * scale))
         proven = bound(backup)
         require(proven, None)
     values = backup.best + offset(backup)

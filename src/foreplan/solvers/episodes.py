@@ -94,7 +94,7 @@ class Episodes(Shown, Mapping[str, NDArray[Any]]):
         return to_frame(self.columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        """Write `columns()` as a table, in the format that the extension names."""
         save_table(self.columns(), path, self.mdp.states, self.mdp.actions)
 
     def __repr__(self) -> str:

@@ -90,10 +90,8 @@ def factorise(
         if pair != NO_PAIR:
             gain += system.rewards[pair]
             for outcome in outcomes_of(system, pair):
-                successor, weight = (
-                    system.successors[outcome],
-                    system.discount * system.probabilities[outcome],
-                )
+                successor = system.successors[outcome]
+                weight = system.discount * system.probabilities[outcome]
                 column, gain = position[successor], gain + weight * values[successor]
                 if column < row:
                     columns[lower], weights[lower] = column, weight
@@ -124,7 +122,6 @@ def _fill_in(factors: Factors, upper_sums: Floats, relaxation: float, column: in
     One that leads straight back counts in full, which makes a birth-death chain exact.
     """
     entry = np.uint64(factors.last_upper[np.uint64(column + 1)])
-    back = (entry < factors.last_upper[column]) & (
-        factors.columns[min(entry, np.uint64(len(factors.columns) - 1))] == row
-    )
+    target = factors.columns[min(entry, np.uint64(len(factors.columns) - 1))]
+    back = (entry < factors.last_upper[column]) & (target == row)
     return relaxation * upper_sums[column] + (1 - relaxation) * (factors.weights[entry] if back else 0.0)  # type: ignore[no-any-return]

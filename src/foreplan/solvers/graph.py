@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, restricted
+from foreplan.solvers.system import NO_PAIR, System, outcomes_of, pairs_of, positions, restricted
 from foreplan.support.arrays import Flags, Indices, Ints
 from foreplan.support.compiled import kernel
 from foreplan.support.watch import Watch
@@ -111,7 +111,7 @@ def end_components(system: System, inflow: Inflow, allowed: Flags, watch: Watch)
     component = np.zeros(system.size, np.uint32)
     while dropped and inside.any():
         watch.tick()
-        component = components(restricted(system, np.flatnonzero(inside).astype(np.uint32)), system.size)[0]
+        component = components(restricted(system, positions(inside)), system.size)[0]
         crossing = inside & leaving_pairs(system, component.astype(np.int64))
         inside, dropped = inside & ~crossing, bool(crossing.any())
         _drop_doomed(system, inflow, inside, np.zeros(system.size, np.bool_))
@@ -190,17 +190,16 @@ def approach(system: System, inflow: Inflow, allowed: Flags, targets: Flags) -> 
     return chosen
 
 
-def safe_pairs(system: System, inflow: Inflow, watch: Watch) -> Flags:
-    """The pairs after which some policy is still certain to reach a terminal state."""
-    terminal = system.first_pair[1:] == system.first_pair[:-1]
-    allowed = np.ones(len(system.rewards), np.bool_)
+def safe_pairs(system: System, inflow: Inflow, targets: Flags, watch: Watch) -> Flags:
+    """The pairs, of other states, after which some policy is still certain to reach a target."""
+    allowed = ~targets[inflow.owners]
     while True:
         watch.tick()
-        lost = allowed & (approach(system, inflow, allowed, terminal) == NO_PAIR)[inflow.owners]
+        _drop_doomed(system, inflow, allowed, targets)
+        lost = allowed & (approach(system, inflow, allowed, targets) == NO_PAIR)[inflow.owners]
         if not lost.any():
             return allowed
         allowed &= ~lost
-        _drop_doomed(system, inflow, allowed, terminal)
 
 
 class Arrival:
@@ -208,7 +207,7 @@ class Arrival:
 
     def __init__(self, system: System) -> None:
         self._system, self._inflow = system, inflow_of(system)
-        self._terminal = system.first_pair[1:] == system.first_pair[:-1]
+        self._terminal = ~system.acting()
         self._last = approach(system, self._inflow, np.ones(len(system.rewards), np.bool_), self._terminal)
 
     def mended(self, chosen: Indices) -> Indices:

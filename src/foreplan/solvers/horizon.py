@@ -13,7 +13,7 @@ from foreplan.core.mdp import MDP
 from foreplan.core.policy import Policy
 from foreplan.core.policy_input import pair_weights
 from foreplan.core.policy_steps import Schedule, StepPolicy
-from foreplan.solvers.answer import require, widest_margin
+from foreplan.solvers.answer import WIDEST_MARGIN, require, reward_scale
 from foreplan.solvers.backup import Backups, back_up_states
 from foreplan.solvers.system import ROUNDOFF, System, mixture, system_of
 from foreplan.support.arrays import Floats, Indices
@@ -37,7 +37,7 @@ class Block:
 def repeat_backups(system: System, values: Floats, steps: int, watch: Watch) -> Iterator[Block]:
     """Back up `steps` times. A later pair is chosen only if it wins by more than rounding."""
     at_once = _BLOCK_WORK // (len(system.successors) + 4 * system.size)
-    back_ups, share, most = Backups(system), system.rounding(1.0), widest_margin(system)
+    back_ups, share, most = Backups(system), system.rounding(1.0), WIDEST_MARGIN * reward_scale(system)
     while steps:
         watch.tick()
         if at_once > 4:  # small enough that Python's overhead counts, and threads do not

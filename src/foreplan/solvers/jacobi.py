@@ -57,8 +57,7 @@ def policy_iteration(pursuit: Pursuit, backup: Backup, rounds: float = math.inf)
         share = max(pursuit.target(backup) * (1 - system.discount) / backup.spread, 1e-10)
         failures += not evaluator.improve(values, chosen, share)
         backup, rounds = pursuit.check(values), rounds - 1
-        if patience.spent(
-            backup.spread, pursuit.noise(backup.size + abs(pursuit.offset(backup))), values.mean()
-        ):
+        noise = pursuit.noise(backup.size + abs(pursuit.offset(backup)))
+        if patience.spent(backup.spread, noise, values.mean()):
             break
     return backup

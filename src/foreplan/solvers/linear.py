@@ -45,11 +45,8 @@ class Evaluator:
         if len(self._vectors) < 5 * core:
             self._vectors = np.empty(0)  # let go first
             self._vectors = np.empty(5 * min(2 * core, system.size))
-        residual, vectors, scalars = (
-            self._residual[:core],
-            self._vectors[: 5 * core].reshape(5, core),
-            np.zeros(3),
-        )
+        residual, scalars = self._residual[:core], np.zeros(3)
+        vectors = self._vectors[: 5 * core].reshape(5, core)
         start(self._factors, residual, vectors, scalars)
         rough = rough if ideal < rough / 20 and core > system.size / 8 else 0.0
         batch = 3 if core > 2_000 else 10
@@ -94,8 +91,7 @@ def _solve_directly(system: System, values: Floats, chosen: Indices) -> bool:
     from scipy.sparse.linalg import splu
 
     chain = Chain(system).of(chosen)
-    parts = chain.probabilities, chain.successors, chain.first_outcome[chain.first_pair]
-    matrix = sparse.eye_array(chain.size) - chain.discount * sparse.csr_array(parts, shape=(chain.size,) * 2)
+    matrix = sparse.eye_array(chain.size) - chain.discount * chain.matrix()
     try:
         correction = splu(matrix.tocsc()).solve(back_up(chain, values).best - values)
     except RuntimeError:  # singular to double precision

@@ -8,7 +8,7 @@ import numpy as np
 from foreplan.solvers.backup import back_up, q_values
 from foreplan.solvers.graph import Inflow, approach
 from foreplan.solvers.iteration import Iteration, Job
-from foreplan.solvers.system import NO_PAIR, System, restricted, select
+from foreplan.solvers.system import NO_PAIR, System, positions, restricted, select
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
 
 
@@ -29,7 +29,7 @@ def best_gains(system: System, component: Ints, inside: Flags, job: Job, width: 
     Good potentials come from a discounted problem whose rewards are what the last ones left unexplained.
     A discount does not mind periodic loops, and each round shrinks the rest by mixing time / horizon.
     """
-    pairs = np.flatnonzero(inside).astype(np.uint32)
+    pairs = positions(inside)
     # One loop over all states has just one offset, which an iteration that never ends ignores.
     whole = not system.ends and inside.all() and component.max() == 0
     loops = (system if whole else restricted(system, pairs))._replace(discount=1.0, ends=not whole)
@@ -51,11 +51,8 @@ def best_gains(system: System, component: Ints, inside: Flags, job: Job, width: 
         if not spread < narrowest / 10:
             horizon, failures = min(100 * horizon, 1e12), failures + (not spread < narrowest / 2)
         narrowest = min(narrowest, spread)
-        if (
-            np.all(high - low <= np.maximum(width - 2 * slack, slack))
-            or failures > 6
-            or not spread < math.inf
-        ):
+        narrow = np.all(high - low <= np.maximum(width - 2 * slack, slack))
+        if narrow or failures > 6 or not spread < math.inf:
             return result
         rest = q_values(loops, potentials) - potentials[owners] - ((low + high) / 2)[component[owners]]
         discounted = loops._replace(rewards=rest, discount=1 - 1 / horizon)
@@ -96,10 +93,9 @@ def fold(system: System, owners: Indices, component: Ints, inside: Flags, stay_r
         return Folded(system, rename, np.arange(len(inside), dtype=np.uint32))
     leaders = members[np.unique(component[members], return_index=True)[1]]
     rename[members] = leaders[component[members]]
+    stays = system.first_outcome[-1] + np.arange(1, count + 1, dtype=np.uint32)
     widened = system._replace(
-        first_outcome=np.append(
-            system.first_outcome, system.first_outcome[-1] + np.arange(1, count + 1)
-        ).astype(np.uint32),
+        first_outcome=np.append(system.first_outcome, stays),
         successors=np.append(system.successors, np.full(count, system.size - 1, np.uint32)),
         probabilities=np.append(system.probabilities, np.ones(count)),
         rewards=np.append(system.rewards, stay_rewards),

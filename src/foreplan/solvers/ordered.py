@@ -88,10 +88,8 @@ def ordered_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
         spent = patience.spent(residual, noise, mean_value) or failures >= 4
         if arrival is not None:
             # Without a discount, values can creep up for ever along policies too slow to evaluate.
-            spent, arranged.chosen = (
-                spent or rounds > 100 + system.size // 100,
-                arrival.mended(arranged.chosen),
-            )
+            spent = spent or rounds > 100 + system.size // 100
+            arranged.chosen = arrival.mended(arranged.chosen)
         elif spent and rough and 1000 * noise < residual < math.inf:
             spent, rough, patience, failures = False, 0.0, Patience(32), 0
         if spent or residual <= max(goal, noise):
@@ -100,10 +98,8 @@ def ordered_policy_iteration(pursuit: Pursuit, backup: Backup) -> Backup:
                 return backup
             goal = min(pursuit.goal(backup), residual / 2)
         # Rough values mislead the policy where horizons are long. That shows as a residual that stays.
-        rough, previous = (
-            rough / 4 if residual > 0.9 * previous and rounds > 4 else min(2 * rough, _ROUGH),
-            residual,
-        )
+        rough = rough / 4 if residual > 0.9 * previous and rounds > 4 else min(2 * rough, _ROUGH)
+        previous = residual
         ideal = max(max(goal, noise) / residual / 8, 1e-10)
         failures += not arranged.evaluator.improve(
             values, arranged.chosen, ideal, rough=rough if changes else 0.0

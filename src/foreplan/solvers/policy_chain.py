@@ -16,20 +16,15 @@ class Chain:
 
     def __init__(self, system: System) -> None:
         first_pair, first_outcome = _layout(system)
-        count = int(first_outcome[-1])
-        outcomes, rewards = (np.zeros(count, np.uint32), np.empty(count)), np.empty(len(first_outcome) - 1)
-        self._system, self._chain = (
-            system,
-            System(first_pair, first_outcome, outcomes[0], outcomes[1], rewards, *system[5:]),
-        )
+        self._chain = system.with_room(first_pair, first_outcome, np.empty(len(first_outcome) - 1))
+        self._system = system
         self._last = np.full(system.size, NO_PAIR)
 
     def of(self, chosen: Indices) -> System:
         """Valid until the next call."""
-        in_parts(
-            _rewrite, len(chosen), len(self._chain.successors), self._system, self._chain, chosen, self._last
-        )
-        return self._chain
+        chain = self._chain
+        in_parts(_rewrite, len(chosen), len(chain.successors), self._system, chain, chosen, self._last)
+        return chain
 
 
 @kernel

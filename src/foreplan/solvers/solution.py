@@ -146,7 +146,7 @@ class Solution(Explained):
         return to_frame(self.columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        """Write `columns()` as a table, in the format that the extension names."""
         save_table(self.columns(), path, self.mdp.states, self.mdp.actions)
 
     def __repr__(self) -> str:
@@ -217,9 +217,8 @@ class HorizonSolution(Solution):
 
         def of_stage(steps: range) -> Columns:
             states, table = _rows(self.policy.at(steps.start))
-            return repeated(table, steps) | {
-                worth: self._all_values[steps.start : steps.stop, states].ravel()
-            }
+            values = self._all_values[steps.start : steps.stop, states]
+            return repeated(table, steps) | {worth: values.ravel()}
 
         return _without_certainty(stacked(map(of_stage, self.policy.stages(self.horizon))))
 

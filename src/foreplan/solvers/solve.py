@@ -50,9 +50,8 @@ def solve(
     with Watch("solving", time_limit=time_limit, progress=progress) as watch:
         job = Job(tol, method, watch)
         if horizon is not None:
-            return _within(
-                Horizon(mdp, int(horizon), discount, given_values.final_values(mdp, final_values)), job
-            )
+            final = given_values.final_values(mdp, final_values)
+            return _within(Horizon(mdp, int(horizon), discount, final), job)
         return _for_ever(mdp, None, discount, average, job, warm_start)
 
 

@@ -1,11 +1,11 @@
 """A Bellman equation as bare arrays, and the ways to derive one from another."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foreplan.core.mdp import MDP
-from foreplan.support.arrays import Floats, Indices
+from foreplan.support.arrays import Flags, Floats, Indices
 from foreplan.support.compiled import bare_kernel, inlined, kernel, prefetch
 from foreplan.support.threads import in_parts
 
@@ -29,9 +29,42 @@ class System(NamedTuple):
     reward_error: float
     ends: bool  # false only if the last state is the one terminal state, and nothing leads to it
 
+    @staticmethod
+    def of_arrays(
+        first_pair: Indices, outcomes: tuple[Any, Any, Floats], rewards: Floats, discount: float
+    ) -> "System":
+        """With exact rewards, and episodes that may end. `outcomes` are the next three fields, as in CSR."""
+        bounds, successors = (np.asarray(part, np.uint32) for part in outcomes[:2])
+        widest = int(np.diff(bounds).max())
+        return System(first_pair, bounds, successors, outcomes[2], rewards, discount, widest, 0.0, True)
+
+    @staticmethod
+    def of_matrix(matrix: Any, rewards: Floats, discount: float) -> "System":
+        """The chain with a state and its one pair for each row of a CSR matrix. A spare state comes last."""
+        first_pair = np.append(np.arange(len(rewards) + 1), len(rewards)).astype(np.uint32)
+        return System.of_arrays(first_pair, (matrix.indptr, matrix.indices, matrix.data), rewards, discount)
+
+    def matrix(self) -> Any:
+        """Of a chain: its probabilities, as a states x states CSR matrix."""
+        from scipy.sparse import csr_array
+
+        parts = self.probabilities, self.successors, self.first_outcome[self.first_pair]
+        return csr_array(parts, shape=(self.size, self.size))
+
+    def with_room(self, first_pair: Indices, first_outcome: Indices, rewards: Floats) -> "System":
+        """For some of this system's pairs, whose outcomes are still to be filled in."""
+        count = int(first_outcome[-1])
+        return System(
+            first_pair, first_outcome, np.zeros(count, np.uint32), np.empty(count), rewards, *self[5:]
+        )
+
     @property
     def size(self) -> int:
         return len(self.first_pair) - 1
+
+    def acting(self) -> Flags:
+        """For each state, whether it has pairs."""
+        return self.first_pair[1:] > self.first_pair[:-1]
 
     def owners(self) -> Indices:
         """For each pair, its state."""
@@ -99,12 +132,8 @@ def select(system: System, pairs: Indices, first_pair: Indices, rename: Indices 
 
     `rename` gives the new number of each successor.
     """
-    first_outcome, rewards = _selected_pairs(system, pairs)
-    count = int(first_outcome[-1])
-    selected = System(
-        first_pair, first_outcome, np.empty(count, np.uint32), np.empty(count), rewards, *system[5:]
-    )
-    in_parts(_copy_outcomes, len(pairs), count, system, selected, pairs, rename)
+    selected = system.with_room(first_pair, *_selected_pairs(system, pairs))
+    in_parts(_copy_outcomes, len(pairs), len(selected.successors), system, selected, pairs, rename)
     return selected
 
 
@@ -133,6 +162,10 @@ def _copy_outcomes(
             selected.successors[target] = successor if rename is None else rename[successor]
             selected.probabilities[target] = system.probabilities[outcome]
             target, outcome = target + np.uint64(1), outcome + np.uint64(1)
+
+
+def positions(flags: Flags) -> Indices:
+    return np.flatnonzero(flags).astype(np.uint32)
 
 
 def restricted(system: System, pairs: Indices) -> System:
@@ -165,7 +198,7 @@ def _pairs_in_order(system: System, order: Indices) -> tuple[Indices, Indices, I
 
 def mixture(system: System, weights: Floats) -> System:
     """The chain of the policy that takes each pair with the given probability."""
-    pairs = np.flatnonzero(weights).astype(np.uint32)
+    pairs = positions(weights != 0)
     taken, weights = restricted(system, pairs), weights[pairs]
     counts = np.diff(taken.first_pair)
     most = int(counts.max())
@@ -173,9 +206,7 @@ def mixture(system: System, weights: Floats) -> System:
         return taken
     firsts = np.append(taken.first_pair[:-1][counts > 0], np.uint32(len(pairs)))
     first_outcome = taken.first_outcome[firsts]
-    np.multiply(
-        taken.probabilities, np.repeat(weights, np.diff(taken.first_outcome)), out=taken.probabilities
-    )
+    taken.probabilities[:] *= np.repeat(weights, np.diff(taken.first_outcome))
     terms = weights * taken.rewards
     rewards, sizes = np.add.reduceat(terms, firsts[:-1]), np.add.reduceat(np.abs(terms), firsts[:-1])
     errors = (2 * system.widest + 2 * most + 10) * ROUNDOFF * sizes

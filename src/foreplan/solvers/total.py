@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foreplan.solvers.answer import Answer, require
+from foreplan.solvers.answer import Answer, loosest_tolerance, require
 from foreplan.solvers.arriving import solve_arriving
 from foreplan.solvers.graph import Inflow, approach, end_components, inflow_of, only_groups, safe_pairs
 from foreplan.solvers.iteration import Job
 from foreplan.solvers.loops import best_gains, fold
-from foreplan.solvers.system import NO_PAIR, System, restricted
+from foreplan.solvers.system import NO_PAIR, System, positions, restricted
 from foreplan.support.arrays import Floats, Indices
 from foreplan.support.errors import InputError
 
@@ -29,21 +29,15 @@ def solve_total(system: System, job: Job, name: Namer, start: Floats | None = No
     rest_inflow = inflow if rest is system else inflow_of(rest)
     _refuse_paying_loops(rest, rest_inflow, job, name)
 
-    safe = np.flatnonzero(safe_pairs(rest, rest_inflow, job.watch)).astype(np.uint32)
+    safe = positions(safe_pairs(rest, rest_inflow, ~rest.acting(), job.watch))
     core = rest if len(safe) == len(rest.rewards) else restricted(rest, safe)
-    acting = np.diff(core.first_pair) > 0
+    acting = core.acting()
     if start is not None:
         start = np.where(acting & np.isfinite(start), start, 0.0)
     answer = solve_arriving(core, job, start)
-    # Without a tolerance, a bound that hides the leading digits is still no answer.
-    rough = (
-        1e-4 * max(np.abs(answer.values).max(), np.abs(core.rewards).max(initial=0.0))
-        + 1e3 * system.reward_error
-        + 1e-280
-    )
-    require(answer.bound, float(f"{rough:.0e}") if job.tol is None else job.tol)
+    require(answer.bound, job.tol or loosest_tolerance(core, answer.values))
 
-    doomed = ~acting & (np.diff(rest.first_pair) > 0)
+    doomed = ~acting & rest.acting()
     chosen = np.full(system.size, NO_PAIR)
     chosen[acting] = safe[answer.chosen[acting]]
     if doomed.any():
@@ -51,7 +45,7 @@ def solve_total(system: System, job: Job, name: Namer, start: Floats | None = No
         way_out = approach(rest, rest_inflow, np.ones(len(rest.rewards), np.bool_), ~doomed)
         chosen[doomed] = np.where(way_out == NO_PAIR, rest.first_pair[:-1], way_out)[doomed]
     staying = np.full(system.size, NO_PAIR)
-    np.minimum.at(staying, inflow.owners[inside], np.flatnonzero(inside).astype(np.uint32))
+    np.minimum.at(staying, inflow.owners[inside], positions(inside))
     values = np.where(doomed, -np.inf, answer.values)[folded.rename]
     return Answer(values, folded.unfold(system, inflow, inside, chosen, staying), answer.bound, answer.method)
 
