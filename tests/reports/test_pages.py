@@ -226,3 +226,16 @@ def test_a_sweep_has_a_page(page, grid):
         assert f"{np.mean([run.figures['steps'] for run in runs]):,.0f}"[:-1] in read.text
     assert ("planning_steps=7" in read.drawn) == bool(grid)
     assert "shows their lengths" in read.text  # every episode of the maze returns 1
+
+
+def test_a_bias_that_cannot_be_computed_leaves_the_gain_on_the_page(page):
+    def outcomes(rung, _):  # the top takes about 2**200 steps to reach
+        return [(1, rung, 2)] if rung == 200 else [(0.5, rung + 1, 0), (0.5, 0, 0)]
+
+    solution = fp.solve(fp.MDP.from_function(0, ["climb"], outcomes), average=True)
+    assert "Expected reward for each step from the start: 2 " in page(solution).text
+
+
+def test_the_page_of_a_search_names_the_winning_move(page):
+    game = fp.worlds.ConnectFour()
+    assert "The search chooses 4." in page(fp.MCTS(game, seed=0).search(game.position("414141"))).text

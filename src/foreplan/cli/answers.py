@@ -89,12 +89,8 @@ class Answer:
 
         rows = [["move", "action", "visits", "cost" if self.searcher.problem.sign < 0 else "value", ""]]
         for at, value in enumerate(result.values[:_MOST_ROWS]):
-            shown = (
-                "unknown" if math.isnan(value) else f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.3g}"
-            )
-            rows.append(
-                [moves[at], labels[at], f"{result.visits[at]:,}", shown, "proven" * bool(result.proven[at])]
-            )
+            visits, proven = f"{result.visits[at]:,}", "proven" * bool(result.proven[at])
+            rows.append([moves[at], labels[at], visits, _value(value), proven])
         table = aligned(rows, "<>>><") if renamed else aligned([row[1:] for row in rows], "<>><")
         if len(moves) > _MOST_ROWS:
             table.append(f"... and {len(moves) - _MOST_ROWS:,} more; --output or --json gives them all")
@@ -106,3 +102,7 @@ class Answer:
         ]
         blocks = ((self.board or "").splitlines(), facts, table, footer)
         return paragraphs(*(list(map(printable, block)) for block in blocks))
+
+
+def _value(value: float) -> str:
+    return "unknown" if math.isnan(value) else f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.3g}"

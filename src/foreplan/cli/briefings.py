@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import foreplan as fp
-from foreplan.advice.wording import number_form
 from foreplan.cli.text import aligned, paragraphs
 from foreplan.core.applying import Applied
 from foreplan.core.labels import label_text
@@ -29,12 +28,13 @@ def of_estimate(estimate: "fp.Estimate") -> str:
 
 def _briefing(result: "fp.Advice | fp.Estimate", title: str, name: str, *details: list[str]) -> str:
     mdp = result.model.mdp
+    intervals = facts.intervals(result, name, minimise=mdp.minimise)
     failure = [] if result.check.passed else [facts.FAILED, *map(str, result.check.findings)]
     return paragraphs(
         wrapped(failure),
         [f"{title} at discount {result.discount:.15g}, {facts.source(result)}"],
         wrapped([result.verdict]),
-        _intervals(result, name),
+        aligned(facts.interval_rows(intervals, result.confidence), "<>>"),
         *details,
         [
             *terminal_states(mdp, result.model.unknown),
@@ -48,20 +48,10 @@ def wrapped(sentences: Iterable[str]) -> list[str]:
     return [line for text in sentences for line in textwrap.wrap(printable(text), _WIDTH, **breaks)]
 
 
-def _intervals(result: "fp.Advice | fp.Estimate", name: str) -> list[str]:
-    named = facts.intervals(result, name, minimise=result.model.mdp.minimise)
-    form = number_form(named.values())
-    rows = [["", "estimate", f"{100 * result.confidence:.10g}% interval"]]
-    for label, (estimate, low, high) in named.items():
-        rows.append([label, f"{estimate:{form}}", f"{low:{form}} to {high:{form}}"])
-    return aligned(rows, "<>>")
-
-
 def _changes(advice: "fp.Advice") -> list[str]:
     changes = facts.changes(advice, _CHANGES)
-    more = [f"... and {changes.left:,} smaller changes; --output FILE writes every state"] * (
-        changes.left > 0
-    )
+    left = changes.left
+    more = [f"... and {left:,} smaller changes; --output FILE writes every state"] if left else []
     return [changes.title, *aligned(changes.rows, changes.sides), *more, *filter(None, [changes.caveat])]
 
 

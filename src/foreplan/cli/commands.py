@@ -91,9 +91,8 @@ def plan(
         text = (records if as_json else briefings).of_advice(advice, gather)
     else:
         text = _of_measured(advice, "Advice", as_json)
-        text += "\n\n--output FILE.npz keeps the policy, for foreplan apply." * (
-            not as_json and ".npz" not in str(output)
-        )
+        if not as_json and ".npz" not in str(output):
+            text += "\n\n--output FILE.npz keeps the policy, for foreplan apply."
     if output is not None:
         advice.save(output)
     write_report(advice, report, logs)
@@ -141,8 +140,6 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Find the optimal policy of a known model, with a proven error bound."""
-    from foreplan.cli import records, summaries
-
     _check(goal, files, [model], method)
     try:
         mdp = load_mdp(model, reading, model_reading)
@@ -153,10 +150,7 @@ def solve(
         raise InputError(f"{str(error).removesuffix('.')}. {hint}") from None
     files.check_size(mdp, goal.horizon)
     solution = fp.solve(mdp, method=method, progress=True, **vars(goal))
-    backup = reason(solution, why)
-    files.write(solution, model, optimal=True)
-    text = (records.of_solution if as_json else summaries.of_optimum)(solution)
-    print(with_reason(text, backup, as_json), flush=True)
+    _deliver(solution, model, files, why, as_json, optimal=True)
 
 
 def evaluate(
@@ -179,8 +173,6 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Find what a given policy earns: exactly in a known model, and within intervals from a log."""
-    from foreplan.cli import briefings, records, summaries
-
     first = sources[0]
     is_log = len(sources) > 1 or log_reading.episode is not None or policy.lower().endswith(".npz")
     kind = "log" if is_log else kind_of(first, reading, model_reading)
@@ -192,11 +184,10 @@ def evaluate(
         mdp = load_mdp(first, reading, model_reading)
         files.check_size(mdp, goal.horizon)
         solution = fp.evaluate(mdp, _followed(policy, policy_reading), progress=True, **vars(goal))
-        backup = reason(solution, why)
-        files.write(solution, first, optimal=False)
-        text = (records.of_solution if as_json else summaries.of_evaluation)(solution)
-        print(with_reason(text, backup, as_json), flush=True)
+        _deliver(solution, first, files, why, as_json, optimal=False)
         return
+
+    from foreplan.cli import briefings, records
 
     way_out = "; if it is a model, name its probabilities with --probability" * (kind == "unsure")
     shared = dict.fromkeys(("discount", "output", "report", "seed"))
@@ -208,7 +199,7 @@ def evaluate(
     if kind == "unsure":
         warnings.warn(f"{first} has no probabilities, so it is read as a log{way_out}.", Notice, stacklevel=1)
     followed = _followed(policy, policy_reading)
-    read = None if policy == "uniform" else fp.read_policy(policy, **_policy_options(policy_reading))
+    read = fp.read_policy(policy) if followed == policy != "uniform" else followed
     if isinstance(read, fp.FeaturePolicy) and not is_saved_model(first):
         reading, log_reading = as_policy_reads(read, reading, log_reading)
     model = load_log(sources, reading, log_reading, getattr(read, "coding", None))
@@ -223,6 +214,17 @@ def evaluate(
         text = (records if as_json else briefings).of_estimate(estimate)
     else:
         text = _of_measured(estimate, "The given policy", as_json)
+    print(with_reason(text, backup, as_json), flush=True)
+
+
+def _deliver(
+    solution: "fp.Solution", source: str, files: Files, why: str | None, as_json: bool, *, optimal: bool
+) -> None:
+    from foreplan.cli import records, summaries
+
+    backup = reason(solution, why)
+    files.write(solution, source, optimal=optimal)
+    text = records.of_solution(solution) if as_json else summaries.of_solution(solution, optimal=optimal)
     print(with_reason(text, backup, as_json), flush=True)
 
 

@@ -25,9 +25,8 @@ def load_log(
     for role in {"state", "next_state"} & options.keys():
         options[role] = column_names(options[role])
     if "measured" in options:
-        refuse(
-            {"measured": options.get("continuous") is False or None}, "and --no-continuous disagree; give one"
-        )
+        if log_reading.continuous is False:
+            raise InputError("--measured and --no-continuous disagree; give one")
         options["continuous"] = column_names(options.pop("measured"))
     if log_reading.bins:
         options["bins"] = _bins(log_reading.bins)

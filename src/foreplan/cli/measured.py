@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foreplan.advice.wording import number_form
 from foreplan.cli.briefings import wrapped
 from foreplan.cli.records import strict
 from foreplan.cli.text import aligned, paragraphs
@@ -20,15 +19,11 @@ if TYPE_CHECKING:
 
 
 def briefing(result: "MeasuredEstimate", title: str) -> str:
-    model, form = result.model, number_form(result.intervals.values())
-    intervals = [["", "estimate", f"{100 * result.confidence:.10g}% interval"]] * bool(result.intervals)
-    for name, (estimate, low, high) in result.intervals.items():
-        intervals.append([name, f"{estimate:{form}}", f"{low:{form}} to {high:{form}}"])
-    errors = _errors(result)
+    model, errors = result.model, _errors(result)
     return paragraphs(
         [printable(f"{title} at discount {result.discount:.15g}, {facts.measured_source(result)}")],
         wrapped([result.verdict]),
-        aligned(intervals, "<>>") if intervals else [],
+        aligned(facts.interval_rows(result.intervals, result.confidence), "<>>"),
         ["In the logged states:", *aligned(facts.share_rows(result), "<>>")],
         [f"The model ({model.recipe.kind}):", *map(printable, repr(errors).splitlines())] if errors else [],
         wrapped(result.notes),

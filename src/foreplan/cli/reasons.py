@@ -29,4 +29,4 @@ def with_reason(text: str, backup: Any, as_json: bool) -> str:
         for outcome in action["outcomes"]:
             if outcome["next_state"] is not None:
                 outcome["next_state"] = label_text(outcome["next_state"])
-    return json.dumps(json.loads(text) | {"why": strict(record)}, allow_nan=False)
+    return f'{text.removesuffix("}")}, "why": {json.dumps(strict(record), allow_nan=False)}}}'

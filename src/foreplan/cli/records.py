@@ -2,10 +2,11 @@
 
 import json
 import math
-from itertools import pairwise
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import foreplan as fp
 from foreplan.core.labels import label_text
@@ -33,7 +34,14 @@ def of_solution(solution: "fp.Solution") -> str:
 
 
 def _by_state(mdp: "fp.MDP", numbers: Floats) -> dict[str, float | str]:
-    return dict(zip(mdp.states.texts, map(_number, numbers.tolist()), strict=True))
+    return dict(zip(mdp.states.texts, _numbers(numbers), strict=True))
+
+
+def _numbers(numbers: Floats) -> list[Any]:
+    cells: list[Any] = (numbers + 0.0).tolist()
+    for at in np.flatnonzero(~np.isfinite(numbers)).tolist():
+        cells[at] = strict(cells[at])
+    return cells
 
 
 def of_advice(advice: "fp.Advice", try_next: Columns) -> str:
@@ -65,13 +73,17 @@ def of_cases(applied: "Applied") -> str:
 
 def _rows(columns: Columns) -> list[dict[str, Any]]:
     """A table as one object for each row. States and actions are text, as they are in `policy`."""
-    cells = [[_cell(name, cell) for cell in column.tolist()] for name, column in columns.items()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+    names, cells = list(columns), [_cells(name, column) for name, column in columns.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
-def _cell(name: str, cell: Any) -> Any:
-    is_label = name.removeprefix("policy_") in ("state", "action") or not isinstance(cell, int | float)
-    return label_text(cell) if is_label and cell is not None else strict(cell)
+def _cells(name: str, column: NDArray[Any]) -> list[Any]:
+    are_labels = name.removeprefix("policy_") in ("state", "action")
+    if not are_labels and column.dtype.kind in "biuf":
+        return _numbers(column) if column.dtype.kind == "f" else column.tolist()
+    kept = (str, NoneType) if are_labels else (str, NoneType, int, float)
+    cells = (cell if isinstance(cell, kept) else label_text(cell) for cell in column.tolist())
+    return [strict(cell) if isinstance(cell, float) else cell for cell in cells]
 
 
 def strict(value: Any) -> Any:
@@ -102,7 +114,9 @@ def _number(value: float) -> float | str:
 
 
 def policy_record(policy: "fp.Policy") -> dict[str, dict[str, float]]:
-    actions = map(policy.actions.texts.__getitem__, policy.choices.tolist())
-    choices = list(zip(actions, policy.weights.tolist(), strict=True))
-    spans = zip(policy.states.texts, pairwise(policy.first_choice.tolist()), strict=True)
-    return {state: dict(choices[first:last]) for state, (first, last) in spans if first < last}
+    states, actions = (np.array(labels.texts, object) for labels in (policy.states, policy.actions))
+    owners, choices = states.repeat(np.diff(policy.first_choice)), actions[policy.choices]
+    record: dict[str, dict[str, float]] = {}
+    for state, action, weight in zip(owners.tolist(), choices.tolist(), policy.weights.tolist(), strict=True):
+        record.setdefault(state, {})[action] = weight
+    return record

@@ -67,10 +67,8 @@ class Backup(Shown):
         count, lines = len(branch.amounts), []
         kept = count if count <= most else most - 1
         # A rare disaster matters more than a common outcome that is worth about the mean.
-        with np.errstate(invalid="ignore"):
-            pull = np.abs(
-                branch.amounts - branch.probabilities * np.nan_to_num(branch.value, posinf=0, neginf=0)
-            )
+        mean = np.nan_to_num(branch.value, posinf=0, neginf=0)
+        pull = np.abs(branch.amounts - branch.probabilities * mean)
         order = np.argsort(-pull, kind="stable")
         order = np.concatenate([order[order == 0], order[order != 0]])
         for at in np.sort(order[:kept]).tolist():

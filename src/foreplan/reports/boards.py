@@ -48,15 +48,8 @@ def draw_board(ax: Axes, result: Any, *, state: Any = None) -> None:
     colours = {"X": INK, "O": "white"} if go else {"X": "#d1342f", "O": "#f6c431", ".": "white"}
     for (row, column), mark in np.ndenumerate(marks):
         if (go or dropped) and mark in colours:
-            ax.add_patch(
-                Circle(
-                    (column, row),
-                    0.46 if go else 0.42,
-                    facecolor=colours[str(mark)],
-                    edgecolor=INK,
-                    linewidth=0.5,
-                )
-            )
+            radius, colour = 0.46 if go else 0.42, colours[str(mark)]
+            ax.add_patch(Circle((column, row), radius, facecolor=colour, edgecolor=INK, linewidth=0.5))
         elif mark != ".":
             ax.text(column, row, str(mark), ha="center", va="center", fontsize=30, color=INK)
     players = ("Black", "White") if go else ("Red", "Yellow") if dropped else ("X", "O")

@@ -105,14 +105,8 @@ def draw_score(ax: Axes, result: Any) -> None:
         line = ax.plot(games, scores.cumsum() / games, color=BLUE)
         line += ax.plot([games[-1]] * 2, [low, high], color=ORANGE, linewidth=3, marker="_", markersize=9)
         ax.plot(games[-1], estimate, "o", color=ORANGE)
-        legend(
-            ax,
-            line,
-            [
-                "score so far",
-                f"{estimate:.2f} ({low:.2f} to {high:.2f}),\n{100 * result.confidence:g}% interval",
-            ],
-        )
+        final = f"{estimate:.2f} ({low:.2f} to {high:.2f}),\n{100 * result.confidence:g}% interval"
+        legend(ax, line, ["score so far", final])
     title = f"{shown(result.first)} against {shown(result.second)}\n{wins} won, {draws} drawn, {losses} lost"
     ax.set(xlabel="games", ylabel="points a game", ylim=(-0.03, 1.03), title=title)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -58,6 +58,16 @@ def intervals(result: "Estimate | MeasuredEstimate", name: str, *, minimise: boo
     return {title: interval for title, interval in named.items() if interval is not None}
 
 
+def interval_rows(named: dict[str, Interval], confidence: float) -> list[list[str]]:
+    """With a header, unless there are none."""
+    form, header = number_form(named.values()), ["", "estimate", f"{100 * confidence:.10g}% interval"]
+    rows = [
+        [title, f"{estimate:{form}}", f"{low:{form}} to {high:{form}}"]
+        for title, (estimate, low, high) in named.items()
+    ]
+    return [header, *rows] if rows else []
+
+
 def changes(advice: "Advice", most: int) -> Changes:
     """One row for each changed state, the largest gains first."""
     table = advice.columns()
@@ -90,9 +100,8 @@ def changes(advice: "Advice", most: int) -> Changes:
         )
     title = f"The advice departs from the habit in {len(changed):,} of {counted(len(likeliest), 'state')}:"
     if advice.check.passed:
-        return Changes(
-            title, len(changed), rows, "<<<>>>", "", [["habit", "advice", "states", gain], *switches]
-        )
+        header = ["habit", "advice", "states", gain]
+        return Changes(title, len(changed), rows, "<<<>>>", switches=[header, *switches])
     why = f"How sure each change is, and its {gain}, are left out: they would rest on the failed model."
     return Changes(title, len(changed), [row[:4] for row in rows], "<<<>", why)
 

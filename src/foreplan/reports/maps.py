@@ -58,10 +58,8 @@ def draw_coverage(ax: Axes, result: Any, *, x: Any = None, y: Any = None) -> Non
         table = _sums(cells, view.weights, axes[0].size * axes[1].size).reshape(axes[1].size, -1)
     else:
         actions, table = _by_action(view, axes[0])
-    table, style = (
-        np.where(table > 0, table, np.nan),
-        {"cmap": "viridis_r", "norm": LogNorm(1, max(table.max(), 10))},
-    )
+    style = {"cmap": "viridis_r", "norm": LogNorm(1, max(table.max(), 10))}
+    table = np.where(table > 0, table, np.nan)
     if len(axes) == 2:
         _image(ax, axes[0], axes[1], table, "rows", **style)
     else:
@@ -137,9 +135,8 @@ def _axis(column: Column, owners: NDArray[Any], weights: NDArray[Any] | None, mo
             low, high, most = low - gaps.min() / 2, high + gaps.min() / 2, round(steps[-1]) + 1
         else:
             most = min(most, len(distinct))
-        places = np.minimum((np.where(real, cells, low) - low) / (high - low) * most, most - 1).astype(
-            np.int64
-        )
+        shares = (np.where(real, cells, low) - low) / (high - low)
+        places = np.minimum(shares * most, most - 1).astype(np.int64)
         return Axis(name, np.where(real, places, -1), most, None, (low, high))
     kept = np.arange(count := len(column.labels))
     if not column.ordered:

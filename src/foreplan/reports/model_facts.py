@@ -45,11 +45,8 @@ def state_rows(solution: Solution, positions: Ints) -> list[list[str]]:
         numbers = solution.gain_and_bias
     rows = [["state", "action", *numbers]]
     for position in positions:
-        state, cells = (
-            solution.mdp.states[position],
-            [number(column[position]) for column in numbers.values()],
-        )
-        rows.append([label_text(state), _choices(solution.policy, state), *cells])
+        state, cells = solution.mdp.states[position], (column[position] for column in numbers.values())
+        rows.append([label_text(state), rule(solution.policy, state), *map(number, cells)])
     return rows
 
 
@@ -63,7 +60,8 @@ def _criterion(solution: Solution) -> str:
     return discounted
 
 
-def _choices(policy: Policy, state: object) -> str:
+def rule(policy: Policy, state: object) -> str:
+    """The action in a state, or the likeliest few with their shares."""
     likeliest = sorted(policy.probabilities(state).items(), key=lambda choice: -choice[1])
     if len(likeliest) == 1:
         return label_text(likeliest[0][0])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foreplan.reports.model_facts import rule
 from foreplan.reports.views import is_a, number, shown
 from foreplan.support.arrays import Columns
 
@@ -32,7 +33,7 @@ def _table_of(result: Any) -> tuple[Columns, str]:
     if is_a(result, "Solution"):
         states = result.mdp.states[:_MOST_ROWS]
         rules = [
-            "" if terminal else _rule(result.policy.probabilities(state))
+            "" if terminal else rule(result.policy, state)
             for state, terminal in zip(states, result.mdp.terminal, strict=False)
         ]
         worth = "gain" if is_a(result, "AverageSolution") else "cost" if result.mdp.minimise else "value"
@@ -43,12 +44,6 @@ def _table_of(result: Any) -> tuple[Columns, str]:
     if is_a(result, "Agent"):
         return {name: column[::-1] for name, column in result.history.columns().items()}, "Latest first. "
     return result.columns() if hasattr(result, "columns") and not is_a(result, "Backup") else {}, ""
-
-
-def _rule(shares: dict[Any, float]) -> str:
-    likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:4]
-    parts = (shown(action) + f" {shares[action]:.0%}" * (len(shares) > 1) for action in likeliest)
-    return ", ".join(parts) + ", …" * (len(shares) > 4)
 
 
 def _table(columns: Columns, caption: str) -> str:

@@ -4,20 +4,13 @@ import os
 import warnings
 from base64 import b64encode
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from foreplan.advice.estimate import Estimate
-from foreplan.advice.measured import MeasuredEstimate
-from foreplan.experiments.match_result import MatchResult
-from foreplan.experiments.sweep_result import Sweep
-from foreplan.learning.history import History
-from foreplan.reports.pages_of_logs import estimate_page, measured_page
-from foreplan.reports.pages_of_runs import histories_page, match_page, sweep_page
-from foreplan.reports.pages_of_solutions import solution_page
 from foreplan.reports.pages_parts import Aside, Page, Part, Picture
-from foreplan.solvers.solution import Solution
+from foreplan.reports.views import is_a
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.extras import install_command
 from foreplan.support.output import atomic_write, check_page
@@ -25,6 +18,15 @@ from foreplan.support.words import printable
 
 _LARGEST_DRAWING = 400_000  # bytes
 _NO_FIGURES = f"Figures are left out; for them, {install_command('plot')}"
+# For each class of result, the module and the function that make its page. Only that one is imported.
+_MAKERS = {
+    "Estimate": ("pages_of_logs", "estimate_page"),
+    "MeasuredEstimate": ("pages_of_logs", "measured_page"),
+    "Solution": ("pages_of_solutions", "solution_page"),
+    "SearchResult": ("pages_of_searches", "search_page"),
+    "MatchResult": ("pages_of_runs", "match_page"),
+    "Sweep": ("pages_of_runs", "sweep_page"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,29 +38,24 @@ class Drawing:
 def report(result: Any, path: str | os.PathLike[str], *, source: str | None = None) -> None:
     """Write a self-contained page, whole or not at all. `source` names the log, model or game in its title.
 
-    `result` comes from `plan`, `solve`, `evaluate`, `sweep` or `match`, or is an agent, its history, or a
-    list of either, one for each seed. Without matplotlib, the page has no figures, and says so.
+    `result` comes from `plan`, `solve`, `evaluate`, `search`, `sweep` or `match`, or is an agent, its history
+    or a list of either, one for each seed. Without matplotlib, the page has no figures, and says so.
     """
     write_page(_page(result), check_page(path), source=source)
 
 
 def _page(result: Any) -> Page:
-    if isinstance(result, Estimate):
-        return estimate_page(result)
-    if isinstance(result, MeasuredEstimate):
-        return measured_page(result)
-    if isinstance(result, Solution):
-        return solution_page(result)
-    if isinstance(result, MatchResult):
-        return match_page(result)
-    if isinstance(result, Sweep):
-        return sweep_page(result)
+    for kind, (module, maker) in _MAKERS.items():
+        if is_a(result, kind):
+            return getattr(import_module(f"foreplan.reports.{module}"), maker)(result)  # type: ignore[no-any-return]
     runs = result if isinstance(result, list | tuple) else [result]
     histories: list[Any] = [getattr(run, "history", run) for run in runs]
-    if histories and all(isinstance(history, History) for history in histories):
+    if histories and all(is_a(history, "History") for history in histories):
+        from foreplan.reports.pages_of_runs import histories_page
+
         return histories_page(histories)
-    given = type(result).__name__
-    raise InputError(f"a report takes what plan, solve, evaluate, train, sweep or match returns, not {given}")
+    makers = "plan, solve, evaluate, train, search, sweep or match"
+    raise InputError(f"a report takes what {makers} returns, not {type(result).__name__}")
 
 
 def write_page(page: Page, path: str | os.PathLike[str], *, source: str | None = None) -> None:

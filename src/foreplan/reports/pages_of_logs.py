@@ -126,24 +126,23 @@ def _changes(advice: Advice, changes: log_facts.Changes) -> list[Part]:
         *_left_out(changes.left, "smaller change"),
     ]
     key = (
-        "The changes that matter most come first. A share in brackets is how often to take, or "
-        "the habit took, that action. "
+        "The changes that matter most come first. "
+        "A share in brackets is how often to take, or the habit took, that action. "
+        '"Times tried" is how often the log shows the advised action, of all visits to the state. '
     )
-    key += '"Times tried" is how often the log shows the advised action, of all visits to the state. '
     if not advice.check.passed:
         return [*parts, changes.caveat, Aside(key)]
     gain = changes.rows[0][-1]
     key += (
-        f'"Sure" is the chance that the change beats the habit. "{gain.capitalize()}" is about '
-        "how much of the whole "
+        '"Sure" is the chance that the change beats the habit. '
+        f'"{gain.capitalize()}" is about how much of the whole {gain} comes from it, '
+        "before allowing for luck in the choice."
     )
-    return [*parts, Aside(f"{key}{gain} comes from it, before allowing for luck in the choice.")]
+    return [*parts, Aside(key)]
 
 
 def _left_out(count: int, noun: str, rest: str = "") -> list[Part]:
-    return (
-        [f"Left out here: {counted(count, noun)}{rest}. --output FILE writes them all."] if count > 0 else []
-    )
+    return [f"Left out here: {counted(count, noun)}{rest}. --output FILE writes them all."] * (count > 0)
 
 
 def _expectation(result: Estimate | MeasuredEstimate, name: str, *, minimise: bool) -> list[Part]:
@@ -151,24 +150,22 @@ def _expectation(result: Estimate | MeasuredEstimate, name: str, *, minimise: bo
     form, worth, gain = number_form(named.values()), *(("cost", "saving") if minimise else ("reward", "gain"))
     parts: list[Part] = []
     if result.gain is None:
-        parts.append(
-            f"No {gain} is given, because the log cannot support one. A small trial of {name} would "
-            "tell more."
-        )
+        refusal = f"No {gain} is given, because the log cannot support one."
+        parts.append(f"{refusal} A small trial of {name} would tell more.")
     else:
         parts.append(Ranges({gain: result.gain}, form, 0.0, f"no {gain}"))
     if totals := {title: interval for title, interval in named.items() if title != gain}:
         parts.append(Ranges(totals, form))
     if named:
-        parts.append(
-            Aside(
-                f"Each figure is the total {worth} of one episode (one run of decisions, from where those "
-                f"in the log start){', with later steps counting less' * (result.discount < 1)}, in the "
-                f"log's own units; {'lower costs are' if minimise else 'more is'} "
-                "better. The dot is the best estimate. The bar is the likely range: ranges made in this way "
-                f"are meant to hold the truth {100 * result.confidence:.10g}% of the time."
-            )
+        fading = ", with later steps counting less" * (result.discount < 1)
+        key = (
+            f"Each figure is the total {worth} of one episode "
+            f"(one run of decisions, from where those in the log start){fading}, in the log's own units; "
+            f"{'lower costs are' if minimise else 'more is'} better. "
+            "The dot is the best estimate. The bar is the likely range: ranges made in this way "
+            f"are meant to hold the truth {100 * result.confidence:.10g}% of the time."
         )
+        parts.append(Aside(key))
     return parts
 
 
@@ -201,9 +198,8 @@ def _discount(discount: float) -> str:
     if discount == 1:
         return "All steps of an episode count alike, however late they come (discount 1)."
     return (
-        f"Each step counts {100 * discount:.13g}% as much as the one before (discount "
-        f"{discount:.15g}), so the "
-        f"figures look about {counted(round(1 / (1 - discount)), 'step')} ahead."
+        f"Each step counts {100 * discount:.13g}% as much as the one before (discount {discount:.15g}), "
+        f"so the figures look about {counted(round(1 / (1 - discount)), 'step')} ahead."
     )
 
 

@@ -90,9 +90,8 @@ def match_page(result: MatchResult) -> Page:
         outcome = ("lost", "drew", "won")[round(2 * game.score)]
         outcome += ", by resignation" * game.resigned + ", cut short" * game.cut
         moves = " ".join(game.moves[:_MOVES]) + " ..." * (len(game.moves) > _MOVES)
-        rows.append(
-            [str(game.number), ("first", "second")[game.seat], outcome, f"{len(game.moves):,}", moves]
-        )
+        seat = ("first", "second")[game.seat]
+        rows.append([str(game.number), seat, outcome, f"{len(game.moves):,}", moves])
     games: list[Part] = [f"From the side of {result.first}:", Table(rows, "<<<><")]
     if (left := len(result.games) - _GAMES) > 0:
         games.append(f"Left out here: {counted(left, 'more game')}. --output FILE writes them all.")
@@ -101,10 +100,8 @@ def match_page(result: MatchResult) -> Page:
     if result.only_repeats:
         notes.append("The games only repeat each other, so each seat counts as one trial.")
     elif result.opening:
-        notes.append(
-            f"Each pair of games began with the same {counted(result.opening, 'random move')}, and "
-            "counts as one trial."
-        )
+        opening = counted(result.opening, "random move")
+        notes.append(f"Each pair of games began with the same {opening}, and counts as one trial.")
     sections: dict[str, Sequence[Part]] = {
         "The score": [
             Ranges({f"score of {result.first}": result.score}, ".1%", 0.5, "even"),

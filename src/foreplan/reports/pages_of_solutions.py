@@ -4,7 +4,7 @@ import numpy as np
 
 from foreplan.reports import model_facts
 from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Table
-from foreplan.solvers.solution import Solution
+from foreplan.solvers.solution import AverageSolution, Solution
 from foreplan.support.words import counted
 
 _STATES = 100
@@ -32,9 +32,9 @@ def solution_page(solution: Solution, *, optimal: bool | None = None) -> Page:
 
 def _meaning(solution: Solution) -> str:
     worth = "cost" if solution.mdp.minimise else "reward"
-    if hasattr(solution, "bias"):
+    if isinstance(solution, AverageSolution):
         return (
-            f"The gain is the long-run {worth} for each step. The bias is the extra total from "
-            "starting in that state."
+            f"The gain is the long-run {worth} for each step. "
+            "The bias is the extra total from starting in that state."
         )
     return f"Each number is the total {worth} to expect from that state on, when the policy is followed."

@@ -35,11 +35,9 @@ def kinds(result: Any) -> list[str]:
         return ["curve"] if _are_runs(result) else []
     if is_a(result, "Solution", "Policy", "Agent"):
         view = view_of(result)
-        learns = is_a(result, "Agent")
-        found = ["grid"] * (view.grid is not None) + ["policy"] + ["values"] * (view.values is not None)
-        return (
-            ["curve"] * (learns and len(result.history) > 0) + found + ["backup"] * is_a(result, "Solution")
-        )
+        curve = ["curve"] * (is_a(result, "Agent") and len(result.history) > 0)
+        maps = ["grid"] * (view.grid is not None) + ["policy"] + ["values"] * (view.values is not None)
+        return curve + maps + ["backup"] * is_a(result, "Solution")
     if is_a(result, "MeasuredModel") and result.fitted is not None:
         return ["coverage", "uncertainty"]
     if is_a(result, "MeasuredEstimate"):
@@ -87,10 +85,8 @@ def plot(result: Any, kind: str | None = None, *, ax: "Axes | None" = None, **op
     need_matplotlib()
     from foreplan.reports.canvas import drawing
 
-    draw, title = (
-        getattr(import_module(f"foreplan.reports.{_HOMES[kind]}"), f"draw_{kind}"),
-        options.pop("title", None),
-    )
+    draw = getattr(import_module(f"foreplan.reports.{_HOMES[kind]}"), f"draw_{kind}")
+    title = options.pop("title", None)
     known = [*list(signature(draw).parameters)[2:], "title"]
     if strange := [name for name in options if name not in known]:
         raise InputError(f'the picture "{kind}" has no option {strange[0]}; it has {", ".join(known)}')

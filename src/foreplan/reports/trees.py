@@ -25,10 +25,8 @@ class _Node:
 
 def draw_tree(ax: Axes, result: Any) -> None:
     """Values are those of the player who is to move at the root."""
-    total, name = (
-        max(int(result.visits.sum()), 1),
-        result.game.action_text if result.game else lambda one: one,
-    )
+    total = max(int(result.visits.sum()), 1)
+    name = result.game.action_text if result.game else lambda action: action
 
     def node(action: Any, visits: float, value: float, proven: bool) -> _Node:
         worth = "not tried" if np.isnan(value) else number(value, 3) + " proven" * bool(proven)
@@ -75,9 +73,8 @@ def draw_backup(
     backup = result if isinstance(result, Backup) else why(result, state, step)
     root = _Node("")
     for branch in backup.branches[:actions]:
-        text = f"{shown(branch.action, 22)}: {number(branch.value)}" + f" ({100 * branch.share:.3g}%)" * (
-            0 < branch.share < 1
-        )
+        share = f" ({100 * branch.share:.3g}%)" * (0 < branch.share < 1)
+        text = f"{shown(branch.action, 22)}: {number(branch.value)}{share}"
         root.children.append(action := _Node(text, branch.share, branch.share > 0, "."))
         for line in backup.lines(branch, outcomes, 4):
             sums = f"{line.working} = " * bool(line.working) + number(line.amount)

@@ -1,5 +1,6 @@
 """What a picture needs to know of a result's states, whatever the result."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -165,9 +166,8 @@ def chosen(names: list[str], x: Any, y: Any) -> list[int]:
         picked.append(names.index(given) if given in names else given)
     if picked[0] is not None:
         return list(dict.fromkeys(place for place in picked if place is not None))
-    return [place for place in range(len(names)) if place != picked[1]][: 2 - (y is not None)] + picked[
-        1:
-    ] * (y is not None)
+    others = [place for place in range(len(names)) if place != picked[1]]
+    return others[:2] if y is None else [*others[:1], picked[1]]
 
 
 def mesh(
@@ -238,14 +238,14 @@ def _parts(state: Any, *, split: bool) -> tuple[Any, ...]:
     """A file holds the state (3, 4) as the text 3,4."""
     if split and isinstance(state, str) and "," in state:
         parts = tuple(state.strip("()[]").split(","))
-        return parts if all(np.isfinite(_numeric(part)) for part in parts) else (state,)
+        return parts if all(math.isfinite(_numeric(part)) for part in parts) else (state,)
     return state if isinstance(state, tuple) and state else (state,)
 
 
 def column_of(name: str, cells: list[Any]) -> Column:
     """Numbers if nearly all are, and no two of them are the same number, as "1.1" and "1.10" are."""
     numbers = {cell: _numeric(cell) for cell in set(cells) - {None}}
-    real = [value for value in numbers.values() if np.isfinite(value)]
+    real = [value for value in numbers.values() if math.isfinite(value)]
     if len(real) < 0.8 * len(numbers) or len(set(real)) < max(len(real), 1):
         return _named(name, cells)
     values = np.array([numbers.get(cell, np.nan) for cell in cells])
@@ -253,12 +253,9 @@ def column_of(name: str, cells: list[Any]) -> Column:
 
 
 def _named(name: str, cells: list[Any]) -> Column:
-    codes = {
-        cell: code for code, cell in enumerate(dict.fromkeys(cell for cell in cells if cell is not None))
-    }
-    return Column(
-        name, np.array([codes.get(cell, -1) for cell in cells], np.int64), list(codes), ordered=False
-    )
+    labels = [cell for cell in dict.fromkeys(cells) if cell is not None]
+    codes = {label: code for code, label in enumerate(labels)}
+    return Column(name, np.array([codes.get(cell, -1) for cell in cells], np.int64), labels, ordered=False)
 
 
 def _numeric(cell: Any) -> float:

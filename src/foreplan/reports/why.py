@@ -27,10 +27,8 @@ def why(result: Any, state: Any, step: int = 0) -> Backup:
     mdp, notes = result.mdp, []
     at, values, later, gain = mdp.states.index(state), result.values, result.values, 0.0
     worth, pay = ("cost", "cost") if mdp.minimise else ("value", "reward")
-    discount, formula = (
-        result.discount,
-        f"{pay} + {'discount * ' * (result.discount != 1)}{worth} of the next state",
-    )
+    discount = result.discount
+    formula = f"{pay} + {'discount * ' * (discount != 1)}{worth} of the next state"
     if is_a(result, "HorizonSolution"):
         check_step(step, result.horizon - 1)
         values, later = result.values_at(step), result.values_at(step + 1)
@@ -98,11 +96,8 @@ def _of_estimate(result: Any, state: Any) -> Backup:
         counted = _branch(mdp, pair, float(weights[pair]), values, result.discount, 0.0)
         value, seen = float(mdp.sign * q[pair]), int(rows[tally.actions.index(counted.action)])
         allowance = _unless_rounding(value - counted.value, value)
-        branches.append(
-            replace(
-                counted, value=value, allowance=allowance, remark=f"in {seen:,} of {rows.sum():,.0f} rows"
-            )
-        )
+        remark = f"in {seen:,} of {rows.sum():,.0f} rows"
+        branches.append(replace(counted, value=value, allowance=allowance, remark=remark))
     branches.sort(key=lambda branch: (-branch.share, -mdp.sign * branch.value))
     notes = [_reason(result, at)] if is_a(result, "Advice") and branches else []
     if branches:
@@ -180,10 +175,8 @@ def _of_measured(result: Any, state: Any) -> Backup:
             f"a state needs a value for each of {', '.join(map(quoted, measures.columns))}, not {state!r}"
         )
     nearest = np.argsort((((steps.states - vector) * model.neighbours.scale) ** 2).sum(axis=1))[:_NEIGHBOURS]
-    rows, taken = (
-        np.bincount(steps.choices[nearest], minlength=len(steps.actions)),
-        int(result.choices(vector)[0]),
-    )
+    rows = np.bincount(steps.choices[nearest], minlength=len(steps.actions))
+    taken = int(result.choices(vector)[0])
     if is_a(result, "MeasuredAdvice") and not result.kept_habit:
         # Only the differences between a state's scores have a meaning.
         scores, worth = result.policy.scores(vector)[0], "relative score"
