@@ -17,6 +17,9 @@ from foreplan.support.random import below, reseed, uniform
 BACK_UP, PLAY_OUT, LOCATE, EXPAND = -1, -2, -3, -4
 
 _PRIOR_WEIGHT = 2.0  # of PUCT's margin, against that of UCT
+# A RAVE value starts from so many made-up playouts, or its first few real ones would decide all that follows.
+# Each pays the node's value, plus _LEAN * best return * log(prior / _FAIR_PRIOR).
+_PRESUMED, _LEAN, _FAIR_PRIOR = 12.0, 0.12, 0.1
 _SEEDS = 2**31
 _ROAMING = 16  # one simulation in so many
 _TURN = 32  # one visit in so many goes to the edges in turn
@@ -94,14 +97,13 @@ def _highest_with_hints(tree: Tree, node: Any) -> int:
         spread *= _PRIOR_WEIGHT * math.sqrt((node["weight"] + 1) / math.log(node["weight"] + 2))
     for at in range(node["first"], node["first"] + node["open"]):
         edge, hint = edge_at(tree, at), tree.hints[np.uint64(at)]
-        visits, others = edge["visits"], np.float64(hint["rave_visits"])
+        visits, others = edge["visits"], hint["rave_visits"]
         value = edge["value"] if visits > 0 else usual
-        if others > 0:
+        if rules.rave > 0:
+            total = others * hint["rave_value"] + _PRESUMED * (usual + hint["lean"])
+            others += _PRESUMED
             value += (
-                (hint["rave_value"] - value)
-                * others
-                * rules.rave
-                / ((others + visits) * rules.rave + others * visits)
+                (total - others * value) * rules.rave / ((others + visits) * rules.rave + others * visits)
             )
         if rules.has_prior:
             score = value + spread * hint["prior"] / (1 + visits)
@@ -218,10 +220,12 @@ def give_edges(
             priors[place], priors[other] = priors[other], priors[place]
         set_edge(edge_at(tree, first + place), actions[place], NONE)
     if len(tree.hints):
-        total = 1e-300
+        rules, total = tree.rules, 1e-300
+        lean = _LEAN * rules.best_return if rules.has_prior and rules.best_return < np.inf else 0.0
         for place in range(count):
             total += priors[place]
         for place in range(count):
             hint = tree.hints[first + place]
             hint["prior"], hint["rave_visits"], hint["rave_value"] = priors[place] / total, 0.0, 0.0
+            hint["lean"] = lean * math.log((hint["prior"] + 1e-4) / _FAIR_PRIOR) if lean else 0.0
     return True

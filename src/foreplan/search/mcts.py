@@ -37,6 +37,7 @@ _TRUSTED = {1: 10.0, 2: 100.0}
 _EXPLORATION_WITH_RAVE = 0.15
 _EPSILON = 0.1
 _RAVE = 1000.0
+_WELL_TRIED, _WELL_TRIED_WITH_RAVE = 0.3, 0.8  # with RAVE, visits know more than an action's own value does
 _KEPT_SHARE = 0.2  # of a full tree; the copy counts against the cap
 _EDGES_KEPT_A_SECOND = 2e6  # of the budget, so that pruning takes a small part of it
 _LONGEST_LINE = 20
@@ -160,6 +161,7 @@ class MCTS(Searcher):
             widening=check_share("widening", widening, above_zero=True),
             rave=rave,
             trusted=_TRUSTED[problem.players],
+            well_tried=_WELL_TRIED_WITH_RAVE if rave else _WELL_TRIED,
             best_return=problem.best_return,
             horizon=int(horizon or 0),
             reach=reach,
@@ -200,7 +202,7 @@ class MCTS(Searcher):
             (plant_root, tree, 0, 0, 0, actions, weights),
             (rehash, tree.nodes, tree.slots, 0, 0),
             (copy_below, tree, 0, tree),
-            (favourite, tree.edges, 0.0),
+            (favourite, tree.edges, tree.rules),
             (trace_line, tree, 0, actions),
         ):
             pinned(*call)
@@ -264,7 +266,7 @@ class MCTS(Searcher):
 
     def _findings(self) -> Findings:
         edges, line = root_edges(self._trees), np.zeros(_LONGEST_LINE, np.int64)
-        chosen, visits = favourite(edges, self._rules.best_return), edges["visits"].astype(np.int64)
+        chosen, visits = favourite(edges, self._rules), edges["visits"].astype(np.int64)
         values = np.where(visits > 0, edges["value"], np.nan)
         order = best_first(values, visits)
         order = np.concatenate([[chosen], order[order != chosen]])

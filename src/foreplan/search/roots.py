@@ -7,12 +7,21 @@ from numpy.typing import NDArray
 
 from foreplan.search.backup import prove, proven_better, sum_up
 from foreplan.search.descent import give_edges, key_at
-from foreplan.search.tree import END, Records, Tree, add_edges, add_node, cleared, edge_at, node_at, rehashed
+from foreplan.search.tree import (
+    END,
+    Records,
+    Rules,
+    Tree,
+    add_edges,
+    add_node,
+    cleared,
+    edge_at,
+    node_at,
+    rehashed,
+)
 from foreplan.support.arrays import Floats, Ints
 from foreplan.support.chains import NONE, find
 from foreplan.support.compiled import bare_kernel, inlined
-
-_WELL_TRIED = 0.3  # of the most visits: an action with fewer is not chosen for its value
 
 
 @bare_kernel
@@ -134,7 +143,7 @@ def _moved(old: Tree, at: Any, new: Tree) -> int:
 
 
 @bare_kernel
-def favourite(edges: Records, best_return: float) -> int:
+def favourite(edges: Records, rules: Rules) -> int:
     """The best value among the well-tried edges and the proven ones. A sure loss is the last resort."""
     most, tried, sure = 0.0, NONE, NONE
     for edge in edges:
@@ -143,13 +152,13 @@ def favourite(edges: Records, best_return: float) -> int:
         edge = edges[at]
         if edge["plies"]:
             sure = at if sure == NONE or proven_better(edge, edges[sure]) else sure
-        elif edge["visits"] >= _WELL_TRIED * most and (
+        elif edge["visits"] >= rules.well_tried * most and (
             tried == NONE or (edge["value"], edge["visits"]) > (edges[tried]["value"], edges[tried]["visits"])
         ):
             tried = at
     if tried == NONE or sure == NONE:
         return max(tried, sure)
-    if edges[sure]["value"] <= -best_return:
+    if edges[sure]["value"] <= -rules.best_return:
         return tried
     return tried if most > 0 and edges[tried]["value"] > edges[sure]["value"] else sure
 
@@ -162,7 +171,7 @@ def trace_line(tree: Tree, action: int, line: NDArray[np.int64]) -> int:
         node = node_at(tree, at)
         edges, chosen = tree.edges[node["first"] : node["first"] + node["count"]], 0
         if length and node["side"]:
-            chosen = len(edges) - 1 if node["open"] == 0 else favourite(edges, tree.rules.best_return)
+            chosen = len(edges) - 1 if node["open"] == 0 else favourite(edges, tree.rules)
         else:
             for place in range(len(edges)):
                 better = (

@@ -23,10 +23,7 @@ NODE = np.dtype(
     [
         ("key", "i8"),
         ("value", "f8"),  # the first player's; `total`, `low` and `high` are the mover's
-        (
-            "total",
-            "f8",
-        ),  # of visits times value over the open edges, and of the playouts from the node itself
+        ("total", "f8"),  # of visits times value over the open edges, and of the node's own playouts
         ("weight", "f8"),  # how many there are in `total`
         ("low", "f8"),  # the least and greatest value that an edge has had, which scale exploration
         ("high", "f8"),
@@ -50,7 +47,7 @@ EDGE = np.dtype(
         ("reward", "f8"),  # an outcome's mean
     ]
 )
-HINT = np.dtype([("prior", "f4"), ("rave_visits", "f4"), ("rave_value", "f8")])
+HINT = np.dtype([("prior", "f4"), ("lean", "f4"), ("rave_visits", "f8"), ("rave_value", "f8")])
 STEP = np.dtype(
     [("reward", "f8"), *((name, "i4") for name in ("node", "edge", "action", "after", "seed", "replayed"))]
 )
@@ -64,6 +61,7 @@ class Rules(NamedTuple):
     widening: float  # the exponent; 1 for none
     rave: float  # the visits at which RAVE and an edge's own value count the same; 0 for none
     trusted: float  # the visits at which the best edge's value counts as much as the mean
+    well_tried: float  # an action with less than this share of the most visits is not chosen for its value
     best_return: float
     horizon: int  # 0 for none
     reach: int  # the most steps in the tree
