@@ -120,6 +120,36 @@ def test_playouts_answer_ataris_and_spare_eyes():
     assert set(answers(SMALL, drawn(SMALL, ".XXXX XXXXX XX.XX XXXXX XXXX."))) == {"pass"}
 
 
+def priors(game, state):
+    engine, actions = game.replace(prior=True).engine, np.array(game.actions(state))
+    engine.fill_prior(state.copy(), actions, len(actions), found := np.zeros(len(actions)))
+    return dict(zip(map(game.action_text, actions), found / found.sum(), strict=True))
+
+
+def test_the_prior_knows_openings_escapes_and_ladders():
+    game = fp.worlds.Go()
+    opening = priors(game, game.start())
+    assert opening["E5"] > 10 * max(opening["A1"], opening["A5"], opening["pass"])
+    free = priors(game, game.position("E5 D5 A1 F5 A9 E6"))
+    caught = priors(game, game.position("E5 D5 A1 F5 A9 D4 J9 E6"))
+    assert max(free, key=free.get) == "E4" and caught["E4"] < free["E4"] / 2
+
+
+def test_the_prior_is_the_same_for_both_colours_and_in_a_mirror():
+    game, picture = fp.worlds.Go(7), "....... ..X.O.. ..XO... ...XO.. ..X.... ....O.. ......."
+
+    def on_board(picture, player):
+        state = game.step(drawn(game, picture, 1 - player), game.pass_action)[0]
+        state[0]["before"] = 0  # the last stone drawn
+        found = priors(game, state)
+        return np.reshape([found.get(game.action_text(action), 0) for action in range(49)], (7, 7))
+
+    usual = on_board(picture, 0)
+    assert usual.max() > 20 * usual[0, 0] > 0
+    assert on_board(picture.translate(str.maketrans("XO", "OX")), 1) == pytest.approx(usual, rel=1e-4)
+    assert on_board(" ".join(picture.split()[::-1]), 0)[::-1] == pytest.approx(usual, rel=1e-4)
+
+
 def test_dead_stones_and_seki():
     game = fp.worlds.Go(7)
     status = final_status(game, drawn(game, "..XO... ..XO... O.XO.X. ..XO... XXXOOOO ..XO... ..XO..."))

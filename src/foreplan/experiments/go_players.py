@@ -28,8 +28,7 @@ _SECOND_OPINION = 100  # playouts
 
 
 class GoPlayer(Player):
-    """`name` is one of `GO_PLAYERS`, and the options are its searcher's, or `weights` for the long-term
-    memory.
+    """`name` is one of `GO_PLAYERS`. The options are its searcher's, or `weights` for the long-term memory.
 
     After the other's pass, it passes only if it wins both with the dead stones on the board and without them.
     """

@@ -91,9 +91,7 @@ def _add_liberty(chain: Any, point: int, times: int) -> None:
 
 @inlined
 def _recolour(grid: Grid, board: Board, point: int, colour: int, times: int) -> None:
-    """Put a stone on, or with `times` -1 take it off, in the hash and in the shapes, whose digits
-    are colours.
-    """
+    """Put a stone into the hash and the shapes, whose digits are colours; with `times` -1, take it out."""
     board[0]["hash"] ^= mix(point, colour)
     for up in range(3):
         for left in range(3):

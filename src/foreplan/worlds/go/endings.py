@@ -22,10 +22,7 @@ class Status(NamedTuple):
 
 @bare_kernel
 def _play_out(engine: Any, start: Board, kit: Any, playouts: int, owners: Floats, neutral: Floats) -> float:
-    """Add up who owns each point at the end, 1 for Black, or that nobody does.
-
-    Returns Black's mean reward.
-    """
+    """Add up who owns each point at the end, 1 for Black, or that nobody does. Gives Black's mean reward."""
     grid, board, total = engine.grid, kit.scratch, 0.0
     for _ in range(playouts):
         for record in range(len(board)):
@@ -34,7 +31,7 @@ def _play_out(engine: Any, start: Board, kit: Any, playouts: int, owners: Floats
         for _ in range(4 * grid.size**2):
             if board[0]["passes"] >= 2:
                 break
-            play(grid, board, informed_move(grid, board, engine.known.patterns, kit))
+            play(grid, board, informed_move(grid, board, engine.known, kit))
         total += np.sign(area(grid, board) - engine.komi)
         for action in range(len(owners)):
             point = at(board, grid.points[action])

@@ -89,7 +89,7 @@ class InformedEngine(NamedTuple):
         if state[0]["passes"] >= 2:
             return -1
         if self.patterns:
-            return whole(at(state, informed_move(self.grid, state, self.known.patterns, kit))["action"])
+            return whole(at(state, informed_move(self.grid, state, self.known, kit))["action"])
         return whole(at(state, random_move(self.grid, state, kit.rng, False))["action"])
 
     def fill_prior(self, state: Board, actions: Ints, count: int, out: Floats) -> None:

@@ -20,11 +20,10 @@ from foreplan.worlds.go.engine import InformedEngine, LightEngine
 from foreplan.worlds.go.patterns import pattern_table
 from foreplan.worlds.go.priors import Knowledge
 from foreplan.worlds.go.shapes import ANYWHERE, Shapes, squares_of, ties_of, unshared
-from foreplan.worlds.go.weights import read_weights
+from foreplan.worlds.go.weights import read_weights, shipped_move_weights
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
 _MOST_POSITIONS = 30_000  # in a game's history
-_SHARPNESS = 3.0
 # The published recipe (Silver, Sutton and Mueller, 2008).
 _RECIPE = {
     "step_size": 0.1,
@@ -38,13 +37,12 @@ _area = bare_kernel(area)
 
 
 class Go(Game):
-    """Area scoring, no suicide, and positional superko; inside a simulation, only simple ko. Two passes end
-    it.
+    """Area scoring, no suicide, and positional superko; inside a simulation, only simple ko.
 
     An action is `row * size + column`, from the bottom left, and `size * size` passes. `position` takes moves
     such as "E5 C4 pass". `playouts` is "light", which is random, or "patterns". With `prior`, a tree search
-    is guided by tactics and the long-term memory. That is `weights`: an array or a file, by default the
-    shipped one.
+    is guided by the traits of moves and by the long-term memory, `weights`: an array or a file, by default
+    the shipped one.
     """
 
     size: int
@@ -54,7 +52,7 @@ class Go(Game):
     pass_action: int
     _grid: Grid
     _given: Any
-    patience = 4
+    patience = 3
 
     def __init__(
         self,
@@ -80,7 +78,7 @@ class Go(Game):
             lasting = (
                 unshared(self.size, self.weights).astype(np.float32) if prior else np.zeros(0, np.float32)
             )
-            known = Knowledge(pattern_table(), squares_of(self.size), lasting, _SHARPNESS)
+            known = Knowledge(pattern_table(), shipped_move_weights(), squares_of(self.size), lasting)
             self.engine = InformedEngine(self._grid, self.komi, known, playouts == "patterns")
 
     def replace(self, **options: Any) -> "Go":

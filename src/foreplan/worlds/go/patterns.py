@@ -54,3 +54,9 @@ def surroundings(grid: Grid, board: Board, point: int) -> int:
     for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
         code = code * 4 + at(board, point + step)["colour"]
     return code
+
+
+@inlined
+def seen_by(colour: int, code: int) -> int:
+    """A code of colours with the mover as Black. To swap the two bits of a colour swaps Black and White."""
+    return code if colour == BLACK else (code & 0x5555) << 1 | (code & 0xAAAA) >> 1

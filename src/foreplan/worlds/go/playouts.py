@@ -5,7 +5,7 @@ from typing import Any
 from foreplan.core.simulator import Kit
 from foreplan.support.arrays import Flags
 from foreplan.support.compiled import called, inlined
-from foreplan.support.random import Rng, below
+from foreplan.support.random import Rng, below, uniform
 from foreplan.worlds.go.board import (
     EMPTY,
     PASS,
@@ -20,7 +20,8 @@ from foreplan.worlds.go.board import (
     last_liberty,
     whole,
 )
-from foreplan.worlds.go.patterns import surroundings
+from foreplan.worlds.go.patterns import seen_by, surroundings
+from foreplan.worlds.go.priors import Knowledge
 from foreplan.worlds.go.tactics import (
     after_playing,
     counter_capture,
@@ -30,6 +31,8 @@ from foreplan.worlds.go.tactics import (
     two_liberties,
     vital_point,
 )
+
+_DRAWS = 4  # of a point whose shape may be liked, before any will do
 
 
 @inlined
@@ -52,8 +55,8 @@ def random_move(grid: Grid, board: Board, rng: Rng, careful: bool) -> int:
 
 
 @called
-def informed_move(grid: Grid, board: Board, patterns: Flags, kit: Kit) -> int:
-    """Answer the last move if a rule has an answer; else capture; else play at random.
+def informed_move(grid: Grid, board: Board, known: Knowledge, kit: Kit) -> int:
+    """Answer the last move if a rule has an answer; else settle any atari; else play a likely shape.
 
     Each rule is now and then left out, so that no move is impossible.
     """
@@ -69,16 +72,26 @@ def informed_move(grid: Grid, board: Board, patterns: Flags, kit: Kit) -> int:
         if not count and below(rng, 10) > 1:
             count = _fights(grid, board, last, colour, found)
         if not count and below(rng, 20):
-            count = _patterns(grid, board, patterns, last, colour, found, 0)
-            if not count and facts["before"] != PASS and below(rng, 2):
-                count = _patterns(grid, board, patterns, whole(facts["before"]), colour, found, 0)
+            count = _patterns(grid, board, known.patterns, last, colour, found)
+        if not count and facts["before"] != PASS and below(rng, 2):
+            count = _patterns(grid, board, known.patterns, whole(facts["before"]), colour, found)
     if not count:
-        count = _captures(grid, board, colour, found)
+        count = _old_ataris(grid, board, colour, found)
     if count:
         point = whole(found[below(rng, count)])
         if is_legal(grid, board, point, colour):
             return point
+    for _ in range(_DRAWS):
+        point = whole(at(board, below(rng, facts["empties"]))["empty"])
+        liked = uniform(rng) < known.moves.chances[seen_by(colour, surroundings(grid, board, point))]
+        if liked and is_legal(grid, board, point, colour) and _is_sound(grid, board, point, colour):
+            return point
     return random_move(grid, board, rng, True)
+
+
+@inlined
+def _is_sound(grid: Grid, board: Board, point: int, colour: int) -> bool:
+    return not self_atari(grid, board, point, colour) and not is_eye(grid, board, point, colour)
 
 
 @inlined
@@ -98,47 +111,41 @@ def _ataris(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int
 
 @inlined
 def _fights(grid: Grid, board: Board, last: Any, colour: Any, found: Any) -> int:
-    """Where the last stone's chain, or an own one next to it, has two liberties, take one that
-    would gain more.
-    """
+    """Of a chain with two liberties, the last stone's or an own one beside it, take one that gains more."""
     count, row = 0, grid.row
     for other in (last, last - row, last - 1, last + 1, last + row):
         owner = whole(at(board, other)["colour"])
         if other == last or owner == colour:
             for liberty in two_liberties(grid, board, other):
                 gains = liberty and after_playing(grid, board, liberty, owner)[0][2]
-                if (
-                    gains
-                    and not self_atari(grid, board, liberty, colour)
-                    and not is_eye(grid, board, liberty, colour)
-                ):
+                if gains and _is_sound(grid, board, liberty, colour):
                     found[count], count = liberty, count + 1
     return count
 
 
 @inlined
-def _patterns(
-    grid: Grid, board: Board, patterns: Flags, centre: Any, colour: Any, found: Any, count: int
-) -> int:
-    row = grid.row
+def _patterns(grid: Grid, board: Board, patterns: Flags, centre: Any, colour: Any, found: Any) -> int:
+    count, row = 0, grid.row
     for step in (-row - 1, -row, -row + 1, -1, 1, row - 1, row, row + 1):
         point = centre + step
         matches = (
             at(board, point)["colour"] == EMPTY and patterns[colour - 1, surroundings(grid, board, point)]
         )
-        if matches and not self_atari(grid, board, point, colour) and not is_eye(grid, board, point, colour):
+        if matches and _is_sound(grid, board, point, colour):
             found[count], count = point, count + 1
     return count
 
 
 @inlined
-def _captures(grid: Grid, board: Board, colour: Any, found: Any) -> int:
+def _old_ataris(grid: Grid, board: Board, colour: Any, found: Any) -> int:
+    """Anywhere on the board, capture, or save a chain of several stones that can get three liberties."""
     count = 0
     for point in range(2 * grid.row, grid.length - grid.row):
         chain = at(board, point)
-        if (chain["chain"] == point) & (chain["colour"] != colour) & (chain["count"] <= 4) and in_atari(
-            chain
-        ):
-            found[count] = last_liberty(chain)
-            count += found[count] != board[0]["ko"]
+        if (chain["chain"] == point) & (chain["count"] <= 4) and in_atari(chain):
+            liberty = last_liberty(chain)
+            if chain["colour"] != colour or (
+                chain["stones"] > 1 and after_playing(grid, board, liberty, colour)[0][2]
+            ):
+                found[count], count = liberty, count + (liberty != board[0]["ko"])
     return count

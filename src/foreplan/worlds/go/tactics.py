@@ -187,9 +187,7 @@ def _core(grid: Grid, board: Board, point: int, inside: int, barred: int) -> tup
 
 @inlined
 def vital_point(grid: Grid, board: Board, point: int, owner: int) -> int:
-    """If the empty point is in a space that only `owner` borders, and one move decides its eyes,
-    that move.
-    """
+    """The move that decides the eyes of the empty point's space, if only `owner` borders it; or 0."""
     middle, size = _core(grid, board, point, EMPTY, 3 - owner)
     return middle if size >= 3 else 0
 
