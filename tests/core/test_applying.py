@@ -2,6 +2,7 @@ from dataclasses import replace
 from datetime import date
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -75,3 +76,11 @@ def test_a_policy_with_steps_reads_the_step_of_each_row():
     assert policy.apply({"state": ["a", "a"], "step": [1, 0]}).actions == ["y", "x"]
     with pytest.raises(fp.InputError, match=r"row 1.*from 0 to 1"):
         policy.apply({"state": ["a"], "step": [2]})
+
+
+def test_a_saved_policy_keeps_a_line_break_in_a_part_of_its_state(tmp_path):
+    log = {"site": ["old\nmill"] * 2, "shift": ["day"] * 2, "action": ["run"] * 2, "reward": [1, 1]}
+    with pytest.warns(fp.Notice):
+        model = fp.learn(log, state=["site", "shift"])
+    replace(fp.Policy.from_pair_weights(model.mdp, np.ones(1)), coding=model.coding).save(tmp_path / "p.csv")
+    assert fp.read_policy(tmp_path / "p.csv").apply(log).actions == ["run", "run"]

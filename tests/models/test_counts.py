@@ -253,3 +253,14 @@ def test_cut_episodes_without_next_state_do_not_overstate_endings():
     log = {"episode": [1, 1, 2, 2], "state": ["a"] * 4, "action": ["go"] * 4, "reward": [1] * 4}
     table = learn(log | {"done": [False, True, False, False]}).mdp.columns()
     assert table["probability"][table["done"]].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+def test_next_states_that_pandas_wrote_as_floats_are_the_same_states(tmp_path, name):
+    steps = {"state": [1, 2, 1, 2], "next_state": [2, 1, 2, None], "done": [0, 0, 0, 1]}
+    frame, path = pd.DataFrame(steps).assign(action="go", reward=1), tmp_path / name
+    path.write_text(frame.to_csv() if name == "log.csv" else frame.to_json(orient="records", lines=True))
+    assert "2.0" in path.read_text()
+    model = learn(path)
+    assert (list(model.mdp.states), model.n_episodes) == (["1", "2"], 1)
+    assert outcomes(model, "2", "go") == ({"1": 0.5, None: 0.5}, 1)

@@ -3,7 +3,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from foreplan.models.dependence import Groups, renumber
+from foreplan.models.dependence import Groups
+from foreplan.support.arrays import ranks
 
 
 @pytest.mark.parametrize("categorical", [True, False])
@@ -36,5 +37,5 @@ def test_ranks_are_within_groups_and_ties_share_them():
 
 
 @pytest.mark.parametrize("large", [7, 10**12])
-def test_renumber(large):
-    assert renumber(np.array([large, 2, large, 0])).tolist() == [2, 1, 2, 0]
+def test_ranks(large):
+    assert ranks(np.array([large, 2, large, 0])).tolist() == [2, 1, 2, 0]

@@ -89,3 +89,12 @@ def test_bad_input_is_refused(tmp_path):
     (tmp_path / "policy.npz").write_text("state,action")
     with pytest.raises(fp.InputError, match="not a saved feature policy"):
         fp.read_policy(tmp_path / "policy.npz")
+
+
+@pytest.mark.parametrize(
+    "write", ["{:,.2f}".format, "${:,.2f}".format, lambda x: f"{x:,.2f}".replace(",", " ")]
+)
+def test_measurements_with_marks_for_thousands_are_not_labels(write):
+    prices = 1000.25 + 31 * np.arange(60)
+    model = fp.learn({"state": list(map(write, prices)), "action": ["hold"] * 60, "reward": [0] * 60})
+    assert model.transitions.states[:, 0].tolist() == prices[:-1].tolist()

@@ -15,7 +15,9 @@ def squares(folder, count, ran, *, fail_at=None, identity=None):
         ran.append(number)
         return number**2
 
-    store = Store(folder, identity or {"power": 2}, encode=str, decode=int)
+    store = Store(
+        folder, identity or {"power": 2}, encode=lambda n: {"n": n}, decode=operator.itemgetter("n")
+    )
     items = {f"n{number}": number for number in range(count)}
     return resume(job, items, store, workers=1, show=lambda done: None, is_finished=lambda got: got != 1)[0]
 
@@ -49,7 +51,8 @@ def test_other_files_are_never_overwritten(tmp_path):
 
 
 def test_results_from_workers_are_kept_under_their_own_keys(tmp_path):
-    store, items = Store(tmp_path, {}, encode=int, decode=bool), {"yes": callable, "no": operator.not_}
+    store = Store(tmp_path, {}, encode=lambda got: {"got": got}, decode=operator.itemgetter("got"))
+    items = {"yes": callable, "no": operator.not_}
     resume(operator.call, items, store, workers=2, show=lambda done: None, is_finished=lambda got: True)
     assert (store.get("yes"), store.get("no")) == (True, False)
 

@@ -47,6 +47,9 @@ def saved(tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("state,next_state", " STATE,Next State"),
         CLEAN.replace("-1234.25", '"\u22121,234.25"').replace("0.5", "50%"),
+        CLEAN.replace("-1234.25", '"($1,234.25)"').replace("0.5", "$ 0.50"),
+        CLEAN.replace("-1234.25", "-£1234.25"),
+        SEMICOLONS.replace("-1234,25", "1.234,25- €").replace("0,5", "0,50\xa0€"),
         "\ufeff" + CLEAN,
         CLEAN.replace("é", "e\u0301"),
         "Visits, by state, in May, as exported\n\n" + CLEAN,
@@ -95,6 +98,17 @@ def test_workbook_keeps_every_digit_and_names_the_sheets_row(tmp_path):
             read(path, sheet=sheet)
 
 
+def test_in_a_workbook_only_text_may_have_a_point_for_thousands(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        for name, rewards in {"number": [1.234, 5], "text": ["1.234", 5], "clear": ["1.234", "0,5"]}.items():
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate([list(COLUMNS), *(["1.100", "b", reward] for reward in rewards)]):
+                sheet.write_row(row, 0, cells)
+    assert [read(path, sheet=name)[2] for name in ("number", "clear")] == [[1.234, 5], [1234, 0.5]]
+    with pytest.raises(InputError, match=r"row 2.*thousands or decimals"):
+        read(path, sheet="text")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_asked_for_and_never_guessed(saved, encoding):
     path = saved(CLEAN, encoding=encoding)
@@ -108,6 +122,8 @@ def test_another_encoding_is_asked_for_and_never_guessed(saved, encoding):
     [
         ('a,b,"1,234"', r'line 7 \(state "a"\).*"1,234".*thousands or decimals'),
         ('a,b,"0,5"\na,b,0.5', "line 7.*another decimal mark"),
+        ("a,b,$1\na,b,€1\na,b,€2", "line 7.*another currency"),
+        ("a,b,(-1)", "line 7.*finite"),
         ("a,b,nan", "line 7.*finite"),
         ("a,b,", 'line 7.*"reward" is empty'),
         ("a, ,1", 'line 7.*"next_state" is empty'),
@@ -135,6 +151,13 @@ def test_a_bad_row_is_refused_with_its_true_line(saved, rows, message, name):
 def test_a_bad_table_is_refused(saved, text, message):
     with pytest.raises(InputError, match=message):
         read(saved(text))
+
+
+def test_a_damaged_page_of_parquet_is_refused(tmp_path):
+    pd.DataFrame(COLUMNS).to_parquet(path := tmp_path / "table.parquet")
+    path.write_bytes(b"PAR1\xff\xff" + path.read_bytes()[6:])
+    with pytest.raises(InputError, match=r"table\.parquet: cannot be read"):
+        read(path)
 
 
 def test_places_and_unused_columns(saved):

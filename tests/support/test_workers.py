@@ -19,7 +19,8 @@ def test_a_killed_worker_loses_no_finished_job(tmp_path):
             time.sleep(0.01)
         return os._exit(1) if number == 3 else [number**2, os.environ["OPENBLAS_NUM_THREADS"]]
 
-    store, items = Store(tmp_path, {}, encode=list, decode=list), {f"n{n}": n for n in range(4)}
+    store = Store(tmp_path, {}, encode=lambda got: {"got": got}, decode=lambda fields: fields["got"])
+    items = {f"n{n}": n for n in range(4)}
     options = {"show": lambda done: None, "is_finished": bool}
     before = dict(os.environ)
     with pytest.raises(

@@ -41,10 +41,8 @@ def env_problem(env: Any) -> Problem:
     if all(is_transparent(each) and not hasattr(each, "action_masks") for each in wrappers_of(env)):
         if is_built_in_table(inner):
             return TableProblem(env, _BuiltInTable(inner))
-        is_toy = type(inner).step.__module__.startswith("gymnasium.envs.toy_text") and "step" not in vars(
-            inner
-        )
-        if is_toy and hasattr(inner, "P") and not hasattr(inner, "action_masks"):
+        is_toy = type(inner).step.__module__.startswith("gymnasium.envs.toy_text") and hasattr(inner, "P")
+        if is_toy and "step" not in vars(inner) and not hasattr(inner, "action_masks"):
             return TableProblem(env, _ToyTable(inner))
     return CopiesProblem(env)
 

@@ -23,9 +23,7 @@ from foreplan.support.hashing import key_of
 
 _RESETS, _VISITS, _EPISODE = 48, 96, 24
 _STEPS_TO_COMPARE = 2_000  # in all, for each of the three questions
-_TELLING = re.compile(
-    "obs|_ob$|mask|info|legal|valid|allowed|^_?(get_)?state$"
-)  # methods that may be worth a call
+_TELLING = re.compile("obs|_ob$|mask|info|legal|valid|allowed|^_?(get_)?state$")  # methods worth a call
 
 
 def hidden_state(env: Any, sign: str) -> InputError:

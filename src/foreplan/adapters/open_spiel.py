@@ -70,10 +70,8 @@ class SpielProblem(Interpreted):
         return state
 
     def root(self, state: Any, kit: Kit) -> Any:
-        state, name = (
-            self.game.new_initial_state() if state is None else state,
-            self.game.get_type().short_name,
-        )
+        state = self.game.new_initial_state() if state is None else state
+        name = self.game.get_type().short_name
         if not isinstance(state, pyspiel.State):
             raise InputError(f"expected a state of {name}, as from game.new_initial_state(), not {state!r}")
         if _identity(state.get_game()) != _identity(self.game):

@@ -1,12 +1,15 @@
 """Records of Go in the Smart Game Format. A colour is 0 for Black, and an action is as `Go` numbers them."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sgfmill import sgf
-
 from foreplan.support.errors import InputError
+
+with warnings.catch_warnings():  # sgfmill's source has a stray backslash, which Python tells on compiling it
+    warnings.filterwarnings("ignore", ".*invalid escape sequence")
+    from sgfmill import sgf
 
 Move = tuple[int, int]  # a colour and an action
 _LARGEST_FILE = 2**22  # bytes
@@ -61,5 +64,12 @@ def _main_line(record: sgf.Sgf_game) -> Record:
         if colour is not None:
             moves.append(("bw".index(colour), size**2 if point is None else point[0] * size + point[1]))
     setup = [(colour, row * size + column) for (row, column), colour in sorted(stones.items())]
-    komi = record.get_komi() if root.has_property("KM") else None
-    return Record(size, komi, setup, moves)
+    return Record(size, _komi(root.get_raw("KM") if root.has_property("KM") else b""), setup, moves)
+
+
+def _komi(text: bytes) -> float | None:
+    """Editors leave it empty, and in some countries write a decimal comma."""
+    try:
+        return float(text.replace(b",", b".")) if text.strip() else None
+    except ValueError:
+        raise ValueError("the komi, KM, is not a number") from None

@@ -43,7 +43,7 @@ class Applied:
         return to_frame(self.columns()) if self.frame is None else self.frame.assign(**self.added)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        """Write `columns()` as CSV, TSV, JSON Lines, Parquet or xlsx, by the extension."""
         save_table(self.columns(), path)
 
     def __repr__(self) -> str:

@@ -59,11 +59,8 @@ class Choices:
             order=order,
             origin=self.origin,
         )
-        sources, choices, weights = (
-            np.repeat(acting, np.diff(clean.first)),
-            clean.targets,
-            clean.probabilities,
-        )
+        sources = np.repeat(acting, np.diff(clean.first))
+        choices, weights = clean.targets, clean.probabilities
         keys = pair_keys(sources, choices, len(self.actions))
         if (keys[1:] <= keys[:-1]).any():
             _, leaders, merged = np.unique(keys, return_index=True, return_inverse=True)

@@ -62,7 +62,10 @@ class Coding:
         """A state from the text that a table holds for it."""
         if len(self.columns) == 1 or not isinstance(label, str):
             return label
-        return tuple(next(csv.reader([label])))
+        try:
+            return tuple(next(csv.reader([label])))
+        except csv.Error:  # it is no state of these columns, and will be unknown
+            return label
 
     def to_text(self) -> str:
         """JSON, such as {"age": [10, 20], "wear": null}."""
@@ -79,14 +82,14 @@ class Coding:
         return cls(tuple(given), tuple(edges))
 
 
+PLAIN = Coding(("state",), (None,))
+
+
 def column_names(given: Any) -> list[str]:
     """The names in an option that takes one or several."""
     if given is None:
         return []
     return [str(given)] if isinstance(given, str) or not hasattr(given, "__iter__") else list(map(str, given))
-
-
-PLAIN = Coding(("state",), (None,))
 
 
 def checked_bins(column: str, bins: Any) -> int | Edges:
@@ -99,7 +102,7 @@ def checked_bins(column: str, bins: Any) -> int | Edges:
 def checked_edges(column: str, given: Any) -> Edges:
     try:
         edges = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         edges = np.empty(0)
     # The outer bins are open anyway, so infinite edges say nothing.
     if edges.ndim != 1 or not (edges[1:] > edges[:-1]).all() or not np.isfinite(edges).any():

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from foreplan.core.applying import Applied, beside, read_parts, renamed
-from foreplan.core.bases import basis_of
+from foreplan.core.bases import Basis, basis_of
 from foreplan.core.coding import Coding, column_names
 from foreplan.core.feature_policy import FeaturePolicy, Support
-from foreplan.core.labels import Labels, label_from_json, label_to_json
+from foreplan.core.labels import label_to_json, labels_from_json
 from foreplan.core.measures import Measures
 from foreplan.core.nearby import Nearby
+from foreplan.support import stored
 from foreplan.support.archives import open_archive, save_archive
 from foreplan.support.errors import Notice
 from foreplan.support.tables import open_table
@@ -35,14 +36,22 @@ def save_policy(policy: FeaturePolicy, path: str | os.PathLike[str]) -> None:
 
 def load_policy(path: str | os.PathLike[str]) -> FeaturePolicy:
     with open_archive(path, KIND, _VERSION) as (header, arrays):
-        basis = basis_of(header["basis"] or Nearby(arrays["anchors"], arrays["scale"]))
-        actions = Labels(list(map(label_from_json, header["actions"])), "action")
-        weights = np.asarray(arrays["weights"], np.float64)
-        support = Support(arrays["shown"], arrays["reach"]) if "shown" in arrays else None
-        if weights.shape != (basis.size, len(actions)) or (support and support.shown.shape != weights.shape):
-            raise ValueError("the weights do not fit the features")
-        measures = header["measures"] and Measures.from_json(header["measures"])
-        return FeaturePolicy(tuple(header["names"]), actions, basis, weights, measures, support)
+        names, actions = tuple(stored.texts(header["names"])), labels_from_json(header["actions"], "action")
+        support = None
+        if header["basis"] is None:
+            count = len(arrays["anchors"])
+            anchors = stored.numbers(arrays["anchors"], count, len(names))
+            basis: Basis = Nearby(anchors, stored.numbers(arrays["scale"], len(names)))
+            if "shown" in arrays:
+                shown = stored.flags(arrays["shown"], count, len(actions))
+                support = Support(shown, stored.numbers(arrays["reach"], count))
+        else:
+            basis = basis_of(stored.typed(header["basis"], dict))
+        measures = None if header["measures"] is None else Measures.from_json(header["measures"])
+        if not 0 < len(basis.low) == len(names) or (measures and measures.names != names):
+            raise ValueError("the features do not fit the measurements")
+        weights = stored.numbers(arrays["weights"], basis.size, len(actions))
+        return FeaturePolicy(names, actions, basis, weights, measures, support)
 
 
 def apply_features(

@@ -41,10 +41,8 @@ class FeaturePolicy(Shown):
     def scores(self, states: Any) -> Floats:
         """As states x actions; minus infinity for an action that the log does not show near the state."""
         states = self.basis.checked(states)
-        scores, span = (
-            np.empty((len(states), len(self.actions))),
-            max(_ROWS_AT_ONCE // self.basis.most_active, 1),
-        )
+        scores = np.empty((len(states), len(self.actions)))
+        span = max(_ROWS_AT_ONCE // self.basis.most_active, 1)
         for first in range(0, len(states), span):
             rows, amounts = self.basis.encode(states[first : first + span])
             scores[first : first + span] = np.einsum("sf,sfa->sa", amounts, self.weights[rows])

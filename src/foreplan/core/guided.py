@@ -26,16 +26,12 @@ class Guided:
         if policy is not None:
             self._policy, self._replaced["draw_action"] = _as_policy(policy), self._draw_action
         if prior is not None:
-            self._prior, self._replaced["fill_prior"] = (
-                _as_function(prior, "probabilities", "prior"),
-                self._fill_prior,
-            )
+            self._prior = _as_function(prior, "probabilities", "prior")
+            self._replaced["fill_prior"] = self._fill_prior
             self.has_prior = True
         if evaluator is not None:
-            self._evaluator, self._replaced["leaf_value"] = (
-                _as_function(evaluator, "value", "evaluator"),
-                self._value,
-            )
+            self._evaluator = _as_function(evaluator, "value", "evaluator")
+            self._replaced["leaf_value"] = self._value
             self.has_value = True
 
     @property

@@ -16,19 +16,16 @@ from numpy.typing import NDArray
 from foreplan.support.arrays import Columns, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.textfiles import label_text as label_text
+from foreplan.support.words import shortened
 
 Label = Hashable
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_PARSERS: dict[str, Any] = {
-    "datetime": datetime.fromisoformat,
-    "date": date.fromisoformat,
-    "decimal": Decimal,
-}
+_KINDS: dict[str, Any] = {"datetime": datetime, "date": date, "decimal": Decimal}  # the narrowest first
 
 
 def quoted(label: Label) -> str:
     """A label as an error message shows it: on one line, with control characters spelled out."""
-    return '"' + _CONTROL.sub(lambda found: repr(found[0])[1:-1], label_text(label)) + '"'
+    return '"' + _CONTROL.sub(lambda found: repr(found[0])[1:-1], shortened(label_text(label))) + '"'
 
 
 class Labels(Sequence[Any]):
@@ -165,9 +162,7 @@ def label_to_json(label: Any) -> Any:
     if isinstance(label, tuple):
         return list(map(label_to_json, label))
     if isinstance(label, date | Decimal):
-        kind = (
-            "decimal" if isinstance(label, Decimal) else "datetime" if isinstance(label, datetime) else "date"
-        )
+        kind = next(name for name, kind in _KINDS.items() if isinstance(label, kind))
         return {kind: str(label)}
     return label if label is None or isinstance(label, str | int | float) else label_text(label)
 
@@ -175,5 +170,13 @@ def label_to_json(label: Any) -> Any:
 def label_from_json(label: Any) -> Any:
     if isinstance(label, dict):
         ((kind, text),) = label.items()
-        return _PARSERS[kind](text)
+        return Decimal(text) if kind == "decimal" else _KINDS[kind].fromisoformat(text)
     return tuple(map(label_from_json, label)) if isinstance(label, list) else label
+
+
+def labels_from_json(given: Any, kind: str) -> Labels:
+    """Anything but a list of one or more distinct labels is a `ValueError`."""
+    labels = list(map(label_from_json, given)) if isinstance(given, list) else []
+    if not 0 < len(labels) == len(set(labels)):
+        raise ValueError(f"these are not distinct {kind}s")
+    return Labels(labels, kind)

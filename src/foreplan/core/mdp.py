@@ -130,7 +130,8 @@ class MDP:
         `actions` is a function of the state, empty where it is terminal, or one list for all states.
         `outcomes(state, action)` gives (probability, next_state, reward) tuples, with an optional fourth
         item `done` that ends the episode. With one list of actions, no outcomes means "not allowed here".
-        `terminal` lists or tests for all the terminal states. More than `max_states` are refused.
+        `terminal` lists or tests for all the terminal states. More than `max_states` are refused, and so are
+        labels, actions or outcomes that never stop growing.
         """
         from foreplan.core.reachable import from_function
 
@@ -214,7 +215,7 @@ class MDP:
         return to_frame(self.columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        """Write `columns()` as CSV, TSV, JSON Lines, Parquet or xlsx, by the extension."""
         save_table(self.columns(), path, self.states, self.actions)
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foreplan.core.coding import Part
 from foreplan.core.labels import Labels, label_text, quoted
+from foreplan.support import stored
 from foreplan.support.arrays import Flags, Floats
 from foreplan.support.errors import InputError
 
@@ -25,7 +26,11 @@ class Measures:
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> "Measures":
-        return cls(tuple(given), tuple(None if own is None else tuple(own) for own in given.values()))
+        labels = (None if own is None else tuple(stored.texts(own)) for own in given.values())
+        measures = cls(tuple(given), tuple(labels))
+        if () in measures.labels:
+            raise ValueError("a column of labels has none")
+        return measures
 
     def to_json(self) -> dict[str, Any]:
         return dict(zip(self.columns, self.labels, strict=True))

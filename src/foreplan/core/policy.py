@@ -142,7 +142,7 @@ class Policy(Shown):
         return to_frame(self.columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `columns()` as CSV, TSV, JSON Lines or Parquet, by the extension."""
+        """Write `columns()` as CSV, TSV, JSON Lines, Parquet or xlsx, by the extension."""
         save_table(self.columns(), path, self.states, self.actions)
 
     def __repr__(self) -> str:

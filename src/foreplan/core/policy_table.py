@@ -86,7 +86,7 @@ def _coding(table: Table) -> Coding | None:
     table.refuse_rows(column, codes > 0, "the rows above say otherwise; keep one policy in a table")
     try:
         return Coding.from_text(str(texts[0])) if texts else None
-    except ValueError:
+    except (ValueError, RecursionError):
         table.refuse(column, f"position = {codes.argmax()}", 'write it as in {"age": [10, 20], "wear": null}')
 
 

@@ -10,12 +10,7 @@ from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.normalise import Origin
 from foreplan.core.policy_table import open_policy
-from foreplan.core.steps import (
-    find_step_columns,
-    header_names,
-    read_steps,
-    require_column,
-)
+from foreplan.core.steps import find_step_columns, header_names, read_steps, require_column
 from foreplan.support.archives import is_archive
 from foreplan.support.arrays import Flags, Ints
 from foreplan.support.errors import Notice

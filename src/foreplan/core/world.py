@@ -10,6 +10,8 @@ from foreplan.support.compiled import bare_kernel, inlined, inlined_kernel
 from foreplan.support.errors import InputError
 from foreplan.support.random import Rng, uniform
 
+_MOST_PAIRS = 250_000_000  # states times actions: 2 GB
+
 
 class World(NamedTuple):
     pairs: Ints  # states x actions: the pair, or -1 where the action is not allowed
@@ -23,6 +25,11 @@ class World(NamedTuple):
 
 def world_of(mdp: MDP) -> World:
     """Episodes start as the model says, or else anywhere that has actions."""
+    if mdp.n_states * len(mdp.actions) > _MOST_PAIRS:
+        raise InputError(
+            f"acting or searching in a model takes up to {_MOST_PAIRS:,} states times actions, and this has "
+            f"{mdp.n_states:,} times {len(mdp.actions):,}; let the states share the names of their actions"
+        )
     pairs = np.full((mdp.n_states, len(mdp.actions)), -1)
     pairs[mdp.pair_states, mdp.pair_actions] = np.arange(mdp.n_pairs)
     rewards = mdp.outcome_rewards

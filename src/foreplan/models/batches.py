@@ -1,7 +1,8 @@
 """Read one or several tables of a log, and add them to what is known."""
 
 import os
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -18,7 +19,7 @@ from foreplan.models.misreadings import misreadings
 from foreplan.models.parts import record_parts
 from foreplan.models.record import Ends, Record
 from foreplan.models.rows import Cells, Rows, pool, read_cells, record_rows
-from foreplan.support.errors import InputError
+from foreplan.support.errors import InputError, Notice
 from foreplan.support.tables import Table, open_table, option
 from foreplan.support.times import settle_times
 
@@ -99,6 +100,13 @@ def read_log(
     return Log(
         earlier.options if earlier else options, shape, coding, record, formats, [*dict.fromkeys(notes)]
     )
+
+
+def tell_assumptions(assumptions: Sequence[str], known: Sequence[str] = ()) -> None:
+    """Tell those that are new, as from the line that called the caller."""
+    for assumption in assumptions:
+        if assumption not in known:
+            warnings.warn(assumption, Notice, stacklevel=3)
 
 
 def expected_names(options: Options) -> list[str]:

@@ -8,9 +8,9 @@ import numpy as np
 from foreplan.core.build import pair_keys
 from foreplan.core.labels import quoted
 from foreplan.models.counts import CountModel
-from foreplan.models.dependence import FEWEST_ROWS, Evidence, Groups, Variable, renumber
+from foreplan.models.dependence import FEWEST_ROWS, Evidence, Groups, Variable
 from foreplan.models.scores import Score, log_loss, squared_error
-from foreplan.support.arrays import Columns, Floats, Ints
+from foreplan.support.arrays import Columns, Floats, Ints, ranks
 from foreplan.support.output import to_frame
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def check_model(model: CountModel) -> ModelCheck:
     """
     tests, findings = dict.fromkeys(_NAMES, Verdict()), []
     tally, entries = model.tally, model.trail.entries
-    pairs = renumber(pair_keys(tally.sources, tally.choices, len(tally.actions)))[entries]
+    pairs = ranks(pair_keys(tally.sources, tally.choices, len(tally.actions)))[entries]
     acting = ~model.mdp.terminal[tally.sources[entries]]
     rows = np.flatnonzero((np.bincount(pairs)[pairs] >= FEWEST_ROWS) & acting)
     if len(rows) and not _sorted_by_outcome(model, pairs):
@@ -148,17 +148,17 @@ def _gather(model: CountModel, pairs: Ints, rows: Ints) -> dict[str, _Shown]:
     levels = np.unique(rewards.round(12), return_inverse=True)[1]
     clues = _clues(model, pairs, levels, rows, pairs[rows])
     groups, time = clues.groups, clues.time
-    ranks = groups.ranks(levels[rows])
-    shown = _weigh("reward", clues, groups.number(ranks), _reward_variation(rewards[rows], ranks, groups))
+    ranked = groups.ranks(levels[rows])
+    shown = _weigh("reward", clues, groups.number(ranked), _reward_variation(rewards[rows], ranked, groups))
 
     luck = np.zeros(len(rewards))
-    luck[rows] = ranks
+    luck[rows] = ranked
     earlier_luck = groups.centred(np.where(trail.opens[rows], 0, luck[rows - 1]))
-    shown["memory_reward"].evidence["the luck of the previous reward"] = groups.trend(earlier_luck, ranks)
+    shown["memory_reward"].evidence["the luck of the previous reward"] = groups.trend(earlier_luck, ranked)
     # A pair's last visit is no fair draw: it is often the last because of where it led.
     last = time > (1 - 2 / groups.sizes)[groups.groups]
     time = np.where(last, 0, time + (1 / groups.sizes)[groups.groups])
-    trends = {"a rise": groups.trend(time, ranks), "a fall": groups.trend(-time, ranks)}
+    trends = {"a rise": groups.trend(time, ranked), "a fall": groups.trend(-time, ranked)}
     shown["drift_reward"].evidence.update(trends)
 
     outcomes = trail.entries[rows]
@@ -192,7 +192,7 @@ def _seen_outcomes(model: CountModel, pairs: Ints, rows: Ints) -> tuple[Ints, In
 
 def _clues(model: CountModel, pairs: Ints, levels: Ints, rows: Ints, keys: Ints) -> _Clues:
     """`keys` puts the `rows` in groups; `pairs` and the rewards' `levels` are for the whole trail."""
-    tally, trail, groups = model.tally, model.trail, Groups(renumber(keys))
+    tally, trail, groups = model.tally, model.trail, Groups(ranks(keys))
     owners = np.empty(len(groups.sizes), np.int64)
     owners[groups.groups] = tally.sources[trail.entries[rows]]
 
@@ -224,12 +224,12 @@ def _weigh(name: str, clues: _Clues, outcome: Variable, variation: float) -> dic
     return shown
 
 
-def _reward_variation(rewards: Floats, ranks: Floats, groups: Groups) -> float:
+def _reward_variation(rewards: Floats, ranked: Floats, groups: Groups) -> float:
     """The rewards' variance or, if less, their mean size squared, as a sum of squares of ranks.
 
     Rare rewards have a large variance, beside which a change of a tenth in their rate would look small.
     """
-    within, in_ranks = np.mean(groups.centred(rewards) ** 2), np.sum(ranks**2)
+    within, in_ranks = np.mean(groups.centred(rewards) ** 2), np.sum(ranked**2)
     if not (within and in_ranks):
         return np.inf
     return float(in_ranks * min(rewards.var(), np.abs(rewards).mean() ** 2) / within)

@@ -1,10 +1,10 @@
 """The table-lookup model: how often each transition happened, and what it paid on average."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,18 +14,18 @@ from foreplan.core.coding import PLAIN, Coding, column_names
 from foreplan.core.labels import Labels, look_alikes
 from foreplan.core.mdp import MDP
 from foreplan.core.steps import Steps
-from foreplan.models.batches import Log, read_log
+from foreplan.models.batches import Log, read_log, tell_assumptions
 from foreplan.models.endings import find_endings
 from foreplan.models.layout import Options, Shape
 from foreplan.models.measured_log import MeasurementsFound, expect_labels
 from foreplan.models.record import take
 from foreplan.models.rows import Rows, record_rows
-from foreplan.models.storage import load_log, save_log
+from foreplan.models.storage import open_log, save_log
 from foreplan.models.tally import Tally, make_tally
 from foreplan.models.trail import Trail, make_trail
 from foreplan.support.archives import archive_kind, is_archive
 from foreplan.support.arrays import Columns, Flags, Floats
-from foreplan.support.errors import InputError, Notice
+from foreplan.support.errors import InputError
 from foreplan.support.output import to_frame
 from foreplan.support.shown import Shown
 from foreplan.support.tables import option
@@ -77,10 +77,9 @@ class CountModel(Shown):
 
         On bad input nothing changes. No array is written to, so `copy.copy(model)` keeps the model as it was.
         """
-        given: dict[str, Any] = {"carry_on": carry_on, "encoding": encoding, "sheet": sheet}
-        options = replace(self.log.options, **{name: one for name, one in given.items() if one is not None})
+        options = self.log.options.for_batch(carry_on=carry_on, encoding=encoding, sheet=sheet)
         model = _model(read_log(_tables(source), options, earlier=self.log))
-        _tell(model, known=self.assumptions)
+        tell_assumptions(model.assumptions, known=self.assumptions)
         self.__dict__ = model.__dict__
         return self
 
@@ -155,13 +154,7 @@ def learn(
     `model` is "neighbours", "gaussian" or "linear", the last two over `features`; `reward` or `cost` may be
     a function of state and action; and `effects` gives actions a next state, or a function for it.
     """
-    named: dict[str, Any] = {
-        "action": action,
-        "episode": episode,
-        "reward": reward,
-        "cost": cost,
-        "done": done,
-    }
+    named: dict[str, Any] = dict(action=action, episode=episode, reward=reward, cost=cost, done=done)
     listed = None if terminal is None else _listed(terminal, max(len(column_names(state)), 1))
     columns = column_names(state), column_names(next_state), time
     options = Options(named, *columns, listed, last_row, carry_on, encoding, sheet)
@@ -176,7 +169,8 @@ def learn(
     found: CountModel | MeasuredModel | None = None
     if not (needs or continuous or (_observed(source) and not labelled)):
         with suppress(MeasurementsFound):
-            vet = None if labelled or terminal is not None else expect_labels
+            alone = not isinstance(source, list) or len(source) == 1
+            vet = None if labelled or terminal is not None else partial(expect_labels, alone=alone)
             log = read_log(source, options, bins=bins, vet=vet)
             if isinstance(terminal, tuple) and terminal in log.record.states:  # one column may hold tuples
                 log = replace(log, options=replace(options, terminal=[terminal]))
@@ -185,7 +179,7 @@ def learn(
         from foreplan.models.measured import learn_measured
 
         found = learn_measured(source, options, continuous, model, features, effects)
-    _tell(found)
+    tell_assumptions(found.assumptions)
     return found
 
 
@@ -210,7 +204,8 @@ def load_model(path: str | os.PathLike[str]) -> "CountModel | MeasuredModel | Li
         from foreplan.models.measured_storage import KIND
 
         return MeasuredModel.load(path) if archive_kind(path) == KIND else load_fitted(path)
-    return _model(load_log(path))
+    with open_log(path) as log:
+        return _model(log)
 
 
 def _tables(source: Any) -> Any:
@@ -233,12 +228,6 @@ def _listed(terminal: Any, n_parts: int) -> list[Any]:
     labels = [terminal] if is_one else terminal
     plain = (label.tolist() if isinstance(label, np.generic | np.ndarray) else label for label in labels)
     return [tuple(label) if isinstance(label, list) else label for label in plain]
-
-
-def _tell(model: "CountModel | MeasuredModel", known: tuple[str, ...] = ()) -> None:
-    for assumption in model.assumptions:
-        if assumption not in known:
-            warnings.warn(assumption, Notice, stacklevel=3)
 
 
 def _model(log: Log) -> CountModel:

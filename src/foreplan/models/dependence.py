@@ -9,19 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foreplan.support.arrays import Floats, Ints
+from foreplan.support.arrays import Floats, Ints, ranks
 
 FEWEST_ROWS = 4  # with fewer, the statistic of a pair is 0 whatever happened
 _RARE = 3  # rows added to each value of a clue, so that a coincidence of two rows counts for little
-
-
-def renumber(keys: Ints) -> Ints:
-    """Each key's position among the distinct keys, which must not be negative."""
-    if keys.max(initial=0) > 8 * len(keys):
-        return np.unique(keys, return_inverse=True)[1]
-    seen = np.zeros(keys.max(initial=0) + 1, np.bool_)
-    seen[keys] = True
-    return np.asarray((seen.cumsum() - 1)[keys])
 
 
 class Variable(NamedTuple):
@@ -72,16 +63,16 @@ class Groups:
         values = np.sqrt(self.sizes[self.groups] / (np.bincount(cells)[cells] + _RARE))
         return self._variable(cells, values, categorical=True)
 
-    def number_clue(self, ranks: Floats) -> Variable:
-        spread = np.sqrt((self.total(ranks**2) + _RARE / 3) / self.sizes)
-        return self.number(ranks / spread[self.groups])
+    def number_clue(self, ranked: Floats) -> Variable:
+        spread = np.sqrt((self.total(ranked**2) + _RARE / 3) / self.sizes)
+        return self.number(ranked / spread[self.groups])
 
     def dependence(self, clue: Variable, outcome: Variable) -> Evidence:
         """Whether rows with like clues have like outcomes. Each group may lean its own way."""
         from scipy.special import gammaincc
 
         if clue.categorical and outcome.categorical:
-            cells = renumber(clue.cells * (outcome.cells.max() + 1) + outcome.cells)
+            cells = ranks(clue.cells * (outcome.cells.max() + 1) + outcome.cells)
         else:
             cells = clue.cells if clue.categorical else outcome.cells
         both = clue.values * outcome.values
@@ -115,7 +106,7 @@ class Groups:
         return Evidence(p_value, max(rise**2 - variance, 0) / squares.sum(), products)
 
     def _cells(self, codes: Ints) -> Ints:
-        return renumber(self.groups * (codes.max() + 1) + codes)
+        return ranks(self.groups * (codes.max() + 1) + codes)
 
     def _variable(self, cells: Ints, values: Floats, *, categorical: bool) -> Variable:
         squares = values**2

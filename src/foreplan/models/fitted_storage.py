@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from foreplan.core.labels import Labels, label_from_json, label_to_json
+from foreplan.core.labels import label_to_json, labels_from_json
 from foreplan.core.transitions import Transitions
 from foreplan.models.expectation import LinearModel
 from foreplan.models.fitted import FittedModel, next_known
 from foreplan.models.gaussian import GaussianModel
+from foreplan.support import stored
 from foreplan.support.archives import open_archive, save_archive
 from foreplan.support.errors import InputError
+from foreplan.support.options import check_whole
 
 KIND, _VERSION = "fitted model", 1
 _KINDS: dict[str, Any] = {"linear": LinearModel, "gaussian": GaussianModel}
@@ -40,22 +42,35 @@ def save_fitted(model: FittedModel[Any], path: str | os.PathLike[str]) -> None:
 
 
 def load_fitted(path: str | os.PathLike[str]) -> LinearModel | GaussianModel:
-    with open_archive(path, KIND, _VERSION) as (header, stored):
+    with open_archive(path, KIND, _VERSION) as (header, arrays):
         model: LinearModel | GaussianModel = _KINDS[header["kind"]](**header["options"])
-        steps = Transitions(
-            tuple(header["names"]),
-            Labels(list(map(label_from_json, header["actions"])), "action"),
-            **{name: stored[name] for name in _ARRAYS},
-            minimise=header["minimise"],
-            next_known=None if stored["next_known"].all() else stored["next_known"],
-        )
-        if not 0 <= steps.choices.min() <= steps.choices.max() < len(steps.actions):
-            raise ValueError("the steps do not fit the actions")
-        model.bounds, model.numbered = tuple(stored["bounds"]), header["numbered"]
-        model._add(steps, continues=False)
-        model.time_limit, model._columns, model._open = (
-            header["time_limit"],
-            header["columns"],
-            header["open"],
-        )
+        model._add(steps := _steps(header, arrays), continues=False)
+        low, high = np.asarray(arrays["bounds"], np.float64)
+        if np.shape(low) not in ((), (len(steps.names),)) or not np.all(low <= high):
+            raise ValueError("the bounds do not fit the measurements")
+        model.bounds, model.numbered = (low, high), stored.typed(header["numbered"], bool)
+        if (limit := header["time_limit"]) is not None:
+            check_whole("the time limit", limit)
+        model.time_limit, model._open = limit, stored.typed(header["open"], bool)
+        model._columns = stored.typed(header["columns"], dict)
+        if model.features is not None:
+            model._basis_for(steps, model.features)  # refuses bounds for other measurements
     return model
+
+
+def _steps(header: dict[str, Any], arrays: dict[str, Any]) -> Transitions:
+    names, actions = tuple(stored.texts(header["names"])), labels_from_json(header["actions"], "action")
+    count = len(arrays["choices"])
+    known = stored.flags(arrays["next_known"], count)
+    return Transitions(
+        names,
+        actions,
+        stored.numbers(arrays["states"], count, len(names)),
+        stored.positions(arrays["choices"], count, range(len(actions))),
+        stored.numbers(arrays["rewards"], count),
+        stored.numbers(arrays["next_states"], count, len(names)),
+        stored.flags(arrays["terminated"], count),
+        stored.positions(arrays["episodes"], count, range(2**62)),
+        stored.typed(header["minimise"], bool),
+        None if known.all() else known,
+    )

@@ -23,17 +23,18 @@ def record_table(
 ) -> tuple[Record, Ends] | None:
     """The record of a table in one pass, and if asked the first row of each episode name.
 
-    It is None if episodes are interleaved, so that the rows must be sorted. A bad cell is refused.
+    It is None if the raw cells do not show the episodes, as when they are interleaved. A bad cell is refused.
     """
     name = episode.sql if episode else "''"
     glance = table.query(
         f"SELECT {_breaks_sql(table, log, episode)} AS breaks, {_rises_sql(name)} AS rises, "
-        f"coalesce(trim({name}::VARCHAR), '') AS name FROM filled LIMIT {_GLANCE}"
+        f"coalesce(trim({name}::VARCHAR), '') AS name, {_pointed_sql(log)} AS pointed "
+        f"FROM filled LIMIT {_GLANCE}"
     )
     if not len(glance["name"]):
         raise InputError(f"{table.name}: there is a header but no rows")
     early = list(dict.fromkeys(glance["name"].tolist()))
-    if episode and len(early) < glance["breaks"].sum():
+    if len(early) < glance["breaks"].sum() if episode else glance["pointed"].all():
         return None
     rising = bool(episode) and np.array_equal(glance["breaks"], glance["rises"])
     episode_length = 1 / glance["breaks"].mean()
@@ -181,6 +182,15 @@ def _differ_sql(table: Table, own: Column, other: Column, neighbour: str) -> str
     padded = f"contains({cell}, ' ') OR contains({beside}, ' ')"
     differ = f"trim({cell}) <> trim({beside})"
     return f"coalesce(CASE WHEN {cell} = {beside} THEN false WHEN {padded} THEN {differ} END, true)"
+
+
+def _pointed_sql(log: StepColumns) -> str:
+    """SQL for whether a row fits a log that writes one label as 2 in one column and 2.0 in the other."""
+    now, after = (
+        f"(typeof({column.sql}) = 'VARCHAR' AND suffix(rtrim({column.sql}::VARCHAR), '.0'))"
+        for column in (log.state, log.next_state)
+    )
+    return f"coalesce({now} <> {after}, true)"
 
 
 def _rises_sql(name: str) -> str:

@@ -1,14 +1,18 @@
 """Which columns of a log hold what, and the options that every later batch is read with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foreplan.core.coding import Edges, checked_bins
+from foreplan.core.labels import label_from_json
 from foreplan.core.steps import ALIASES, StepColumns, claim_named, find_column, find_payment, require_column
+from foreplan.support import stored
 from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table, option
 from foreplan.support.textfiles import plain_name
+
+_SINGLE_ROLES = ("action", "episode", "reward", "cost", "done")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,23 @@ class Options:
                 f"{option('next_state')} needs one column for each column of the state, in the same order"
             )
 
+    @classmethod
+    def from_json(cls, given: dict[str, Any]) -> "Options":
+        """From what `asdict` gave. Anything else is one of `stored.MALFORMED`."""
+        options = cls(**given)
+        names = [options.named[role] for role in _SINGLE_ROLES]
+        for name in (*names, options.time, options.sheet):
+            stored.typed(name, str | int | None)
+        stored.typed(options.encoding, str | None)
+        stored.texts(options.state + options.next_state)
+        terminal = stored.typed(options.terminal, list | None)
+        named = dict(zip(_SINGLE_ROLES, names, strict=True))
+        return replace(options, named=named, terminal=terminal and list(map(label_from_json, terminal)))
+
+    def for_batch(self, **given: Any) -> "Options":
+        """With those of a later batch's own that are not None."""
+        return replace(self, **{name: one for name, one in given.items() if one is not None})
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -44,6 +65,10 @@ class Shape:
     has_next_state: bool
     has_done: bool
     has_episode: bool
+
+    @classmethod
+    def from_json(cls, given: dict[str, Any]) -> "Shape":
+        return cls(**{name: stored.typed(flag, bool) for name, flag in given.items()})
 
     def check(self, other: "Shape", name: str) -> None:
         """Refuse a further table, `other`, that would mean something else."""

@@ -1,7 +1,6 @@
 """What a log of measurements shows."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,16 +12,17 @@ from foreplan.core.coding import column_names
 from foreplan.core.labels import Labels, united
 from foreplan.core.measures import Measures
 from foreplan.core.transitions import Transitions
+from foreplan.models.batches import tell_assumptions
 from foreplan.models.fitted import rows_by_action
 from foreplan.models.held_out import HeldOut, held_out_steps, scored
 from foreplan.models.layout import Options
 from foreplan.models.measured_log import MeasuredLog, read_measured
-from foreplan.models.measured_storage import load_measured, save_measured
+from foreplan.models.measured_storage import open_measured, save_measured
 from foreplan.models.neighbours import Neighbours, Outcomes, distance_scale
 from foreplan.models.parametric import Recipe, fitted_outcomes
 from foreplan.models.rules import Rules
 from foreplan.support.arrays import Columns, Floats
-from foreplan.support.errors import InputError, Notice
+from foreplan.support.errors import InputError
 from foreplan.support.output import to_frame
 from foreplan.support.shown import Shown
 
@@ -56,9 +56,7 @@ class MeasuredModel(Shown):
                 f"unknown; give reward= or cost= as a function, or use one of {steps.actions!r}"
             )
         self.transitions, self.assumptions = replace(steps, actions=actions), tuple(notes)
-        self.fitted = self.recipe.fit(
-            self.transitions
-        )  # a GaussianModel or LinearModel, if one was asked for
+        self.fitted = self.recipe.fit(self.transitions)  # None for neighbours
 
     @property
     def measures(self) -> Measures:
@@ -136,13 +134,10 @@ class MeasuredModel(Shown):
 
         On bad input nothing changes.
         """
-        given: dict[str, Any] = {"carry_on": carry_on, "encoding": encoding, "sheet": sheet}
-        options = replace(self.log.options, **{name: one for name, one in given.items() if one is not None})
+        options = self.log.options.for_batch(carry_on=carry_on, encoding=encoding, sheet=sheet)
         log = read_measured(source, options, earlier=self.log, paid=self.rules.payment is None)
         model = MeasuredModel(log, self.recipe, self.rules)
-        for assumption in model.assumptions:
-            if assumption not in self.assumptions:
-                warnings.warn(assumption, Notice, stacklevel=2)
+        tell_assumptions(model.assumptions, known=self.assumptions)
         self.__dict__ = model.__dict__
         return self
 
@@ -154,8 +149,8 @@ class MeasuredModel(Shown):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "MeasuredModel":
-        log, recipe = load_measured(path)
-        return cls(log, Recipe.of(**recipe), Rules())
+        with open_measured(path) as (log, recipe):
+            return cls(log, Recipe.of(**recipe), Rules())
 
     def columns(self) -> Columns:
         """One row for each step."""

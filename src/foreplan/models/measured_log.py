@@ -1,6 +1,5 @@
 """Read a log whose states are measurements, which hardly ever repeat."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +10,14 @@ from foreplan.core.coding import column_names
 from foreplan.core.labels import Labels, label_text, quoted
 from foreplan.core.measures import Measures
 from foreplan.core.transitions import Transitions
-from foreplan.models.batches import by_time, expected_names, first_notes, named_sources
+from foreplan.models.batches import by_time, expected_names, first_notes, named_sources, tell_assumptions
 from foreplan.models.layout import LogColumns, Options, Shape, find_log_columns
 from foreplan.models.measured_episodes import join_measured, link_measured
 from foreplan.models.misreadings import misreadings
 from foreplan.models.rows import Cells, Rows, read_cells
 from foreplan.support.arrays import Floats
-from foreplan.support.errors import InputError, Notice
+from foreplan.support.cells import some_number_sql
+from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table, open_table, option
 from foreplan.support.textfiles import plain_name
 from foreplan.support.times import settle_times
@@ -25,6 +25,7 @@ from foreplan.support.times import settle_times
 MOST_LABELS = 64  # in one column of the state
 _GLANCE = 5_000  # first rows that are looked at to tell what a column holds
 _FEWEST_VALUES = 50  # that a column must show before it is taken for a measurement
+_MOST_UNIQUE = 10_000  # rows of a log of labels in which no state comes twice
 _MOST_AMOUNTS = 30  # fractional actions; more are a continuous one
 
 
@@ -70,8 +71,7 @@ def read_transitions(
     columns = column_names(state), column_names(next_state), time
     options = Options(named, *columns, None, last_row, carry_on, encoding, sheet)
     steps, notes = read_measured(source, options).transitions()
-    for note in notes:
-        warnings.warn(note, Notice, stacklevel=2)
+    tell_assumptions(notes)
     return steps
 
 
@@ -79,26 +79,44 @@ class MeasurementsFound(Exception):
     """The log is not one to count."""
 
 
-def expect_labels(table: Table, log: LogColumns) -> None:
-    if _looks_measured(table, log):
-        raise MeasurementsFound
+def expect_labels(table: Table, log: LogColumns, *, alone: bool) -> None:
+    """Raise if the states are measurements or, in a table that is the whole log, never repeat."""
+    if any(_holds_fractions(table, column) for column in log.state):
+        rows, states = _count_states(table, log)
+        if 3 * states > rows:
+            raise MeasurementsFound
+    if alone and table.rough_length() > _MOST_UNIQUE and len(set(_count_states(table, log, _GLANCE))) == 1:
+        rows, states = _count_states(table, log)
+        if states == rows > _MOST_UNIQUE:
+            raise InputError(
+                f"{table.name}: each of the {rows:,} rows has a state of its own in "
+                f"{', '.join(quoted(column.name) for column in log.state)}, so counts show nothing. "
+                f"Leave ids and times out with {option('state')}; for amounts, give {option('bins')} or "
+                f"{option('continuous')}; or count it anyway with --no-continuous (continuous=False)"
+            )
 
 
-def _looks_measured(table: Table, log: LogColumns) -> bool:
-    """Whether some column of the state holds many fractions, and most states are seen only once or twice."""
-    for column in log.state:
-        number, text = _number_sql(column), f"trim({column.sql}::VARCHAR)"
-        survey = table.query(
-            f"SELECT count(DISTINCT {number}) AS n, count(DISTINCT {text}) FILTER ({number} IS NOT NULL) AS "
-            f"spellings, count({number}) > 0.9 * count(*) AND count(*) FILTER ({number} % 1 <> 0) > 0 AS "
-            f"fractions FROM (SELECT {column.sql} FROM filled LIMIT {_GLANCE})"
-        )
-        # Labels such as 1.1 and 1.10 spell one number in two ways.
-        if survey["fractions"][0] and max(_FEWEST_VALUES, 0.99 * survey["spellings"][0]) <= survey["n"][0]:
-            cells = ", ".join(column.sql for column in log.state)
-            sql = f"SELECT 3 * count(DISTINCT hash({cells})) > count(*) AS rare FROM filled"
-            return bool(table.query(sql)["rare"][0])
-    return False
+def _count_states(table: Table, log: LogColumns, first: int | None = None) -> tuple[int, int]:
+    """The rows, or the `first` so many, and their distinct states."""
+    cells, limit = ", ".join(column.sql for column in log.state), f"LIMIT {first}" if first else ""
+    found = table.query(
+        f"SELECT count(*) AS n, count(DISTINCT hash({cells})) AS m FROM (FROM filled {limit})"
+    )
+    return int(found["n"][0]), int(found["m"][0])
+
+
+def _holds_fractions(table: Table, column: Column) -> bool:
+    """Whether it holds many different numbers, not all of them whole."""
+    survey = table.query(
+        "SELECT count(DISTINCT number) AS n, count(DISTINCT trim(cell::VARCHAR)) FILTER (number IS NOT NULL) "
+        "AS spellings, count(number) > 0.9 * count(*) AND count(*) FILTER (number % 1 <> 0) > 0 AS fractions "
+        f"FROM (SELECT cell, {some_number_sql('cell')} AS number "
+        f"FROM (SELECT {column.sql} AS cell FROM filled LIMIT {_GLANCE}))"
+    )
+    # Labels such as 1.1 and 1.10 spell one number in two ways.
+    return bool(
+        survey["fractions"][0] and max(_FEWEST_VALUES, 0.99 * survey["spellings"][0]) <= survey["n"][0]
+    )
 
 
 def read_measured(
@@ -169,10 +187,6 @@ def _rows(cells: Cells, points: Floats, first: int, times: Floats | None) -> Row
     return Rows(*labels, sources, cells.choices, after, cells.rewards, cells.done, episodes, times)
 
 
-def _number_sql(column: Column) -> str:
-    return f"try_cast(replace({column.sql}::VARCHAR, ',', '.') AS DOUBLE)"
-
-
 def _kinds(table: Table, log: LogColumns, numbers: Sequence[str] | None) -> Measures:
     """With no labels yet. A mostly numeric column counts as numeric, so that a typo in it is refused."""
     names = tuple(column.name for column in log.state)
@@ -184,7 +198,8 @@ def _kinds(table: Table, log: LogColumns, numbers: Sequence[str] | None) -> Meas
             )
         numeric = [plain_name(name) in map(plain_name, numbers) for name in names]
     else:
-        tests = (f"2 * count({_number_sql(one)}) >= count({one.sql}) AS {one.sql}" for one in log.state)
+        cells = (column.sql for column in log.state)
+        tests = (f"2 * count({some_number_sql(cell)}) >= count({cell}) AS {cell}" for cell in cells)
         found = table.query(f"SELECT {', '.join(tests)} FROM (FROM filled LIMIT {_GLANCE})")
         numeric = [bool(answer[0]) for answer in found.values()]
     if not any(numeric):

@@ -1,14 +1,19 @@
 """A log of measurements as a `.npz` file."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from foreplan.core.labels import Labels, label_from_json, label_to_json
+import numpy as np
+
+from foreplan.core.labels import Labels, label_to_json, labels_from_json
 from foreplan.core.measures import Measures
 from foreplan.models.layout import Options, Shape
 from foreplan.models.measured_log import MeasuredLog
 from foreplan.models.rows import Rows
+from foreplan.support import stored
 from foreplan.support.archives import open_archive, save_archive
 
 KIND, _VERSION = "measured model", 1
@@ -30,13 +35,36 @@ def save_measured(log: MeasuredLog, recipe: dict[str, Any], path: str | os.PathL
     save_archive(path, KIND, _VERSION, header, arrays | {"points": log.points})
 
 
-def load_measured(path: str | os.PathLike[str]) -> tuple[MeasuredLog, dict[str, Any]]:
+@contextmanager
+def open_measured(path: str | os.PathLike[str]) -> Iterator[tuple[MeasuredLog, dict[str, Any]]]:
+    """The log and its recipe. An error in the block is damage."""
     with open_archive(path, KIND, _VERSION) as (header, arrays):
-        actions = Labels(list(map(label_from_json, header["actions"])), "action")
-        labels = Labels(range(0), "state"), actions, Labels(header["episodes"], "episode")
-        rows = Rows(*labels, *(arrays.get(name) for name in _ARRAYS))
-        read = Options(**header["options"]), Shape(**header["shape"]), Measures.from_json(header["measures"])
-        points = arrays["points"]
-        if rows.sources.max() >= len(points) or points.shape[1] != len(read[2].names):
-            raise ValueError("the rows do not fit the measurements")
-        return MeasuredLog(*read, points, rows, header["time_formats"], header["notes"]), header["recipe"]
+        options, shape = Options.from_json(header["options"]), Shape.from_json(header["shape"])
+        measures, points = Measures.from_json(header["measures"]), arrays["points"]
+        rows = _rows(header, arrays, len(points))
+        used = np.append(rows.sources, rows.sources[:0] if rows.successors is None else rows.successors)
+        stored.numbers(points[used], len(used), len(measures.names))  # the others stand for empty cells
+        if shape.has_next_state != (rows.successors is not None) or bool(options.time) != ("times" in arrays):
+            raise ValueError("the rows do not fit the options")
+        told = stored.texts(header["time_formats"]), stored.texts(header["notes"])
+        yield MeasuredLog(options, shape, measures, points.astype(np.float64), rows, *told), header["recipe"]
+
+
+def _rows(header: dict[str, Any], arrays: dict[str, Any], n_points: int) -> Rows:
+    actions, names = labels_from_json(header["actions"], "action"), stored.texts(header["episodes"])
+    count = len(arrays["choices"])
+    choices = stored.positions(arrays["choices"], count, range(-1, len(actions)))
+    stored.numbers(arrays["rewards"][choices >= 0], int((choices >= 0).sum()))
+    after, times = arrays.get("successors"), arrays.get("times")
+    return Rows(
+        Labels(range(0), "state"),
+        actions,
+        Labels(names, "episode"),
+        stored.positions(arrays["sources"], count, range(n_points)),
+        choices,
+        None if after is None else stored.positions(after, count, range(n_points)),
+        arrays["rewards"].astype(np.float64),
+        stored.flags(arrays["done"], count),
+        stored.positions(arrays["episodes"], count, range(len(names))),
+        None if times is None else stored.numbers(times, count),
+    )

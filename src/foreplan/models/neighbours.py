@@ -114,9 +114,8 @@ class Neighbours:
 
     def habit(self, states: Floats, rng: np.random.Generator) -> Ints:
         """The action of a row drawn from the nearest few."""
-        places = self.everywhere.query(states * self.scale, min(3, len(self.steps)))[1].reshape(
-            len(states), -1
-        )
+        _, places = self.everywhere.query(states * self.scale, min(3, len(self.steps)))
+        places = places.reshape(len(states), -1)
         drawn = places[np.arange(len(states)), rng.integers(places.shape[1], size=len(states))]
         return np.asarray(self.steps.choices[drawn])
 

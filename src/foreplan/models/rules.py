@@ -18,9 +18,7 @@ from foreplan.support.errors import InputError
 class Rules:
     payment: Callable[[Any, Any], float] | None = None  # of a state and an action
     minimise: bool = False
-    effects: Mapping[Any, Any] = field(
-        default_factory=dict
-    )  # action: next state, or a function that gives it
+    effects: Mapping[Any, Any] = field(default_factory=dict)  # action: next state, or a function for it
 
     def __bool__(self) -> bool:
         return bool(self.payment or self.effects)

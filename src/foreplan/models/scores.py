@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foreplan.core.build import pair_keys
-from foreplan.models.dependence import renumber
 from foreplan.models.tally import Tally
-from foreplan.support.arrays import Ints
+from foreplan.support.arrays import Ints, ranks
 
 _PRIOR_ROWS = (0.01, 0.1, 1.0, 10.0, 100.0, 10_000.0)
 
@@ -29,12 +28,12 @@ def log_loss(tally: Tally) -> Score:
     Each level is smoothed towards the coarser one, so that it is finite.
     """
     seen = ~tally.blind
-    outcomes, counts = renumber((2 * tally.successors + tally.done)[seen]), tally.counts[seen]
+    outcomes, counts = ranks((2 * tally.successors + tally.done)[seen]), tally.counts[seen]
     n_outcomes = outcomes.max() + 1
     chances, losses = np.full(len(outcomes), 1 / n_outcomes), []
     for level in _levels(tally):
         groups = level[seen]
-        cells = renumber(groups * n_outcomes + outcomes)
+        cells = ranks(groups * n_outcomes + outcomes)
         alike, others = (np.bincount(key, counts)[key] - 1 for key in (cells, groups))
         smoothed = [(alike + prior * chances) / (others + prior) for prior in _PRIOR_ROWS]
         tried = [np.average(-np.log(each), weights=counts) for each in smoothed]
@@ -56,5 +55,5 @@ def squared_error(tally: Tally) -> Score:
 
 
 def _levels(tally: Tally) -> tuple[Ints, Ints, Ints]:
-    pairs = renumber(pair_keys(tally.sources, tally.choices, len(tally.actions)))
+    pairs = ranks(pair_keys(tally.sources, tally.choices, len(tally.actions)))
     return np.zeros_like(pairs), tally.sources, pairs

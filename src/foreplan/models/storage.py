@@ -6,6 +6,9 @@ and the labels. The others are the rows of the record's sheets, each in the colu
 
 import json
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +17,11 @@ import duckdb
 import numpy as np
 
 from foreplan.core.coding import Coding
-from foreplan.core.labels import Labels, label_from_json, label_to_json
+from foreplan.core.labels import label_to_json, labels_from_json
 from foreplan.models.batches import Log
 from foreplan.models.layout import Options, Shape
 from foreplan.models.record import Ends, Groups, Kept, Record
+from foreplan.support import stored
 from foreplan.support.errors import InputError
 from foreplan.support.output import atomic_write
 from foreplan.support.sources import PARQUET, bind_path, connect, path_text, scratch_database
@@ -47,6 +51,7 @@ def save_log(log: Log, path: str | os.PathLike[str]) -> None:
         "last": record.last,
         "length": record.length,
     }
+    about["checksum"] = _checksum(about, [getattr(record, name) for name in _SHEETS])
     with atomic_write(path) as draft, connect(draft.parent) as database:
         database.execute("CREATE TABLE head AS SELECT 'about' AS part, ? AS about", [json.dumps(about)])
         parts = ["FROM head"]
@@ -59,12 +64,23 @@ def save_log(log: Log, path: str | os.PathLike[str]) -> None:
         whole.write_parquet(path_text(draft), compression="zstd")
 
 
-def load_log(path: str | os.PathLike[str]) -> Log:
+def _checksum(about: dict[str, Any], sheets: list[Any]) -> int:
+    """Parquet has none of its own, and a changed bit in a sum would pass for another sum."""
+    found = zlib.crc32(json.dumps(about).encode())
+    for sheet in sheets:
+        for field, cells in sheet._asdict().items():
+            found = stored.checksum(np.asarray(cells, _TYPES.get(field, np.int64)), found)
+    return found
+
+
+@contextmanager
+def open_log(path: str | os.PathLike[str]) -> Iterator[Log]:
+    """Other and newer files are refused, and an error in the block is damage."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load_model takes the path of a saved model, not {type(path).__name__}")
     if not Path(path).expanduser().is_file():
         raise InputError(f"{path}: no such file")
-    with scratch_database() as database:
+    with scratch_database(path) as (database, _):
         rows = _rows(database, path)
         version, about = _about(database, rows)
         if version < 1:
@@ -78,8 +94,11 @@ def load_log(path: str | os.PathLike[str]) -> Log:
                 "upgrade foreplan"
             )
         try:
-            return _log(about, *(_sheet(database, rows, name) for name in _SHEETS))
-        except (duckdb.Error, ValueError, LookupError, TypeError, ArithmeticError):
+            sheets = [_sheet(database, rows, name) for name in _SHEETS]
+            if about.pop("checksum", None) not in (None, _checksum(about, sheets)):
+                raise ValueError("the checksum")
+            yield _log(about, *sheets)
+        except (duckdb.Error, *stored.MALFORMED):
             raise InputError(f"{path}: this model is damaged; use a copy, or learn it again") from None
 
 
@@ -87,7 +106,7 @@ def is_saved_model(path: str | os.PathLike[str]) -> bool:
     """Whether `save_log` wrote the file, in any version."""
     if Path(path).suffix.lower() not in PARQUET or not Path(path).expanduser().is_file():
         return False
-    with scratch_database() as database:
+    with scratch_database(path) as (database, _):
         return _about(database, _rows(database, path))[0] > 0
 
 
@@ -101,7 +120,7 @@ def _about(database: duckdb.DuckDBPyConnection, rows: str) -> tuple[int, dict[st
         ((text,),) = database.execute(f"SELECT about FROM {rows} WHERE part = 'about'").fetchall()
         about = json.loads(text)
         return int(about["version"]) if about["format"] == FORMAT else 0, about
-    except (duckdb.Error, ValueError, LookupError, TypeError):
+    except (duckdb.Error, *stored.MALFORMED):
         return 0, {}
 
 
@@ -114,31 +133,29 @@ def _sheet(database: duckdb.DuckDBPyConnection, rows: str, name: str) -> Any:
 
 
 def _log(about: dict[str, Any], groups: Groups, kept: Kept, tails: Ends) -> Log:
-    options = Options(**about["options"])
-    record = Record(
-        Labels(list(map(label_from_json, about["states"])), "state"),
-        Labels(list(map(label_from_json, about["actions"])), "action"),
-        groups,
-        np.array(about["starts"], np.int64),
-        kept,
-        tails,
-        about["early"],
-        int(about["last"]),
-        int(about["length"]),
-    )
-    n_states = len(record.states)
-    limits = [(groups.sources, n_states), (groups.successors + 1, n_states + 1), (tails.states, n_states)]
-    limits += [(groups.choices, len(record.actions)), (groups.counts - 1, record.length)]
-    limits += [
-        (places, len(groups.counts)) for places in (kept.groups, tails.groups, np.array([record.last]))
-    ]
-    if len(record.starts) != n_states or any(((at < 0) | (at >= limit)).any() for at, limit in limits):
-        raise ValueError("a position out of range")
+    states, actions = labels_from_json(about["states"], "state"), labels_from_json(about["actions"], "action")
+    length, last = stored.typed(about["length"], int), stored.typed(about["last"], int)
+    starts = stored.positions(np.array(about["starts"]), len(states), range(length + 1))
+    for allowed, columns in (
+        (range(len(states)), [groups.sources, tails.states]),
+        (range(-1, len(states)), [groups.successors]),
+        (range(len(actions)), [groups.choices]),
+        (range(1, length + 1), [groups.counts]),
+        (range(len(groups.counts)), [kept.groups, tails.groups, np.array([last])]),
+        (range(length), [kept.positions, kept.runs, tails.positions]),
+    ):
+        for column in columns:
+            stored.positions(column, len(column), allowed)
+    for column in (groups.sums, groups.deviations, kept.rewards, kept.times, tails.times):
+        stored.numbers(column, len(column))
+    stored.texts(tails.names.tolist())
+    if not starts.any() or length >= 2**62:
+        raise ValueError("the counts do not fit a log")
     return Log(
-        replace(options, terminal=options.terminal and list(map(label_from_json, options.terminal))),
-        Shape(**about["shape"]),
+        Options.from_json(about["options"]),
+        Shape.from_json(about["shape"]),
         Coding.from_text(about["coding"]),
-        record,
-        about["time_formats"],
-        about["notes"],
+        Record(states, actions, groups, starts, kept, tails, stored.texts(about["early"]), last, length),
+        stored.texts(about["time_formats"]),
+        stored.texts(about["notes"]),
     )

@@ -1,7 +1,11 @@
 """Arrays and one JSON header in a `.npz` file, with a format version and no pickle."""
 
+import io
 import json
+import lzma
+import math
 import os
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,21 +14,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foreplan.support.errors import InputError
 from foreplan.support.output import atomic_write
+from foreplan.support.stored import MALFORMED, checksum
 
-# What the zip and NumPy readers raise for bytes that they cannot make sense of, and ours for a wrong header.
+# What the zip and NumPy readers also raise for bytes that they cannot make sense of.
 _UNREADABLE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
+    *MALFORMED,
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError),
+    *(EOFError, OSError, RuntimeError, SyntaxError),
 )
 
 
@@ -44,7 +44,9 @@ def save_archive(
     """An older file is replaced whole or not at all. `any_name` is for kinds never mistaken for a table."""
     if not (any_name or is_archive(path)):
         raise InputError(f"{path}: a {kind} is kept as arrays; end the name in .npz")
-    text = json.dumps({"format": f"foreplan {kind}", "version": version, **header}, default=_plain)
+    sums = {name: checksum(np.asarray(array)) for name, array in arrays.items()}
+    header = {"format": f"foreplan {kind}", "version": version, **header, "checksums": sums}
+    text = json.dumps(header, default=_plain)
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, header=np.array(text), **arrays)
 
@@ -56,8 +58,8 @@ def _plain(number: Any) -> Any:
 def archive_kind(path: str | os.PathLike[str]) -> str:
     """What the file says that it holds, or nothing if it is no such archive."""
     try:
-        with Path(path).expanduser().open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            return str(json.loads(str(arrays["header"]))["format"]).removeprefix("foreplan ")
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            return str(json.loads(str(_array(archive, "header.npy")))["format"]).removeprefix("foreplan ")
     except _UNREADABLE:
         return ""
 
@@ -71,15 +73,17 @@ def open_archive(path: str | os.PathLike[str], kind: str, version: int) -> Itera
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     with file:
         if (found := archive_kind(path)) != kind:
-            what = (
-                f"a saved {found}, not a saved {kind}" if found else f"not a saved {kind}, or it is damaged"
-            )
+            what = f"a saved {found}, not a saved {kind}"
+            what = what if found else f"not a saved {kind}, or it is damaged"
             raise InputError(f"{path}: this is {what}; give a file that its save method wrote")
-        with _damage(path, kind), np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if archive.zip is None or archive.zip.testzip() is not None:
-                raise zipfile.BadZipFile
-            header, arrays = json.loads(str(archive["header"])), dict(archive)
+        with _damage(path, kind), zipfile.ZipFile(file) as archive:
+            arrays = {name.removesuffix(".npy"): _array(archive, name) for name in archive.namelist()}
+            header = json.loads(str(arrays.pop("header")))
             newer = header["version"] > version
+            sums = {} if newer else header.get("checksums", {})
+            changed = [name for name in sums if name not in arrays or checksum(arrays[name]) != sums[name]]
+    if changed:  # kernels trust the positions that they are given
+        raise InputError(f"{path}: this {kind} is damaged at {changed[0]!r}; use a copy, or save it again")
     if newer:
         raise InputError(
             f"{path}: this {kind} has the newer format version {header['version']}, and this foreplan reads "
@@ -87,6 +91,18 @@ def open_archive(path: str | os.PathLike[str], kind: str, version: int) -> Itera
         )
     with _damage(path, kind):
         yield header, arrays
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """Zip checks an entry only at its end, so it is read whole before its own header is believed."""
+    entry = io.BytesIO(content := archive.read(name))
+    short = np.lib.format.read_magic(entry) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(entry)
+    if math.prod(shape) * max(dtype.itemsize, 1) != len(content) - entry.tell():
+        raise ValueError("the shape does not fit the contents")
+    entry.seek(0)
+    return np.lib.format.read_array(entry, allow_pickle=False)
 
 
 @contextmanager

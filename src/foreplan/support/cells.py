@@ -2,6 +2,7 @@
 
 _USUAL_FLAGS = dict.fromkeys(["0", "false", "False", "FALSE", "no", ""], False) | {"1": True, "true": True}
 _SPACES = r"[\s\x{a0}\x{202f}\x{2009}]"
+_CURRENCY = r"\p{Sc}"
 
 
 def tidied_sql(cell: str) -> str:
@@ -25,6 +26,28 @@ def written_with_sql(cell: str, decimal_mark: str) -> str:
     text = tidied_sql(cell)
     digits = f"replace(replace(regexp_replace({text}, '{group}', '', 'g'), ',', '.'), '%', 'e-2')"
     return f"CASE WHEN regexp_full_match({text}, '{pattern}') THEN try_cast({digits} AS DOUBLE) END"
+
+
+def currency_sql(cell: str) -> str:
+    """The currency sign in a cell, or NULL."""
+    return f"nullif(regexp_extract({cell}::VARCHAR, '{_CURRENCY}'), '')"
+
+
+def amount_sql(cell: str) -> str:
+    """A cell's text without its currency sign, and with -5 for an accountant's (5) or 5-."""
+    before, after = f"^([-(]?){_CURRENCY}{_SPACES}*", rf"{_SPACES}*{_CURRENCY}(\)?)$"
+    bare = rf"regexp_replace({tidied_sql(cell)}, '{before}|{after}', '\1\2')"
+    return rf"regexp_replace({bare}, '^\((.+)\)$|^(.+)-$', '-\1\2')"
+
+
+def some_number_sql(cell: str) -> str:
+    """The number in a cell under some way of reading it, or NULL. It tells numbers from words."""
+    text = f"{cell}::VARCHAR"
+    typed = ", ".join(written_with_sql(amount_sql(cell), mark) for mark in ".,")
+    # This spares words the slow reading, and "(3,4)" is likelier a pair than an amount.
+    may_be = f"{text} NOT BETWEEN 'A' AND '~' AND NOT prefix({text}, '(')"
+    plain = f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
+    return f"coalesce({plain}, CASE WHEN {may_be} THEN coalesce({typed}) END)"
 
 
 def flag_sql(cell: str) -> str:

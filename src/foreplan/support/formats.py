@@ -24,13 +24,9 @@ from foreplan.support.sources import (
     format_of,
     path_text,
 )
-from foreplan.support.textfiles import (
-    HEAD_ROWS,
-    TextFile,
-    plain_name,
-    spaces_may_count,
-    typed_labels,
-)
+from foreplan.support.textfiles import HEAD_ROWS, TextFile, plain_name, spaces_may_count, typed_labels
+
+_DOTTED = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*")
 
 
 class Delimited(Source):
@@ -40,6 +36,7 @@ class Delimited(Source):
     def __init__(self, database: Database, file: TextFile, scratch: Path) -> None:
         super().__init__(database, file.name)
         self.file, self.columns, self.delimiter = file, list(file.header), file.delimiter
+        self._check_width(len(self.columns))
         self._tidy = scratch / "tidy.csv"
         # A quote in a title would make DuckDB and Python count the lines above the header differently.
         above = zip(range(file.header_line - 1), file.lines(), strict=False)
@@ -106,55 +103,74 @@ class Sheet(Delimited):
         expected: Sequence[str],
         scratch: Path,
     ) -> None:
-        copy = scratch / "sheet.csv"
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(_sheet_rows(database, path, sheet, expected))
+        import fastexcel
+
+        copy, self._doubted = scratch / "sheet.csv", set[int]()
+        try:
+            book = fastexcel.read_excel(path_text(path))
+            name = _choose_sheet(database, book, path, sheet, expected)
+            with copy.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(self._rows(database, book, name))
+        except fastexcel.FastExcelError as error:
+            raise InputError(f"{path}: cannot be read as a workbook: {str(error).splitlines()[0]}") from None
         super().__init__(database, TextFile(copy, str(path)).with_header(expected), scratch)
+
+    def _rows(self, database: Database, book: Any, name: str) -> Iterator[list[str | None]]:
+        def load(kind: str) -> list[tuple[Any, ...]]:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+            return database.from_arrow(sheet).fetchall() if sheet.width else []
+
+        texts = load("string")
+        for text_row, number_row in zip(texts, load("float"), strict=True):
+            # fastexcel rounds a number to nine decimals when it writes it as text.
+            yield [
+                repr(number) if number and re.fullmatch(r"-?[\d.]+", text) and float(text) != number else text
+                for text, number in zip(text_row, number_row, strict=True)
+            ]
+        dotted = [
+            (row, at)
+            for row, cells in enumerate(texts)
+            for at, text in enumerate(cells)
+            if text and "." in text and _DOTTED.fullmatch(text)
+        ]
+        if dotted:
+            truths = load("boolean")  # a number has one, and a text has none
+            self._doubted = {at for row, at in dotted if truths[row][at] is None}
+
+    def doubts_points(self, column: str) -> bool:
+        """A number cell is beyond doubt, but a text cell may come from any country."""
+        return any(name.strip() == column for at, name in enumerate(self.columns) if at in self._doubted)
 
     def places(self) -> Iterator[int]:
         rows = {line: row for row, (line, _) in zip(count(1), self.file.records())}
         return (rows[line] for line in super().places())
 
 
-def _sheet_rows(
-    database: Database, path: Path, sheet: str | int | None, expected: Sequence[str]
-) -> Iterator[list[str | None]]:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path_text(path))
-        names = book.sheet_names
-        if sheet is None:
-            heads = {
-                name: database.from_arrow(head).fetchall()
-                for name in names
-                if (head := book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")).width
-            }
-            # A sheet of notes has no row that names two of the columns.
-            wanted = set(map(plain_name, expected))
-            filled = [
-                name
-                for name, rows in heads.items()
-                if any(len(wanted & {plain_name(cell or "") for cell in row}) > 1 for row in rows)
-            ] or list(heads)
-            if len(filled) > 1:
-                raise InputError(f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python)")
-            sheet = (filled or names)[0]
-        elif str(sheet) not in names:
+def _choose_sheet(
+    database: Database, book: Any, path: Path, sheet: str | int | None, expected: Sequence[str]
+) -> str:
+    names: list[str] = book.sheet_names
+    if sheet is not None:
+        if str(sheet) not in names:
             raise InputError(f'{path}: there is no sheet "{sheet}"; the sheets are {names}')
-        texts = book.load_sheet(str(sheet), header_row=None, skip_rows=0, dtypes="string")
-        numbers = book.load_sheet(str(sheet), header_row=None, skip_rows=0, dtypes="float")
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path}: cannot be read as a workbook: {str(error).splitlines()[0]}") from None
-    if not texts.width:
-        return
-    both = [database.from_arrow(part).fetchall() for part in (texts, numbers)]
-    for text_row, number_row in zip(*both, strict=True):
-        # fastexcel rounds a number to nine decimals when it writes it as text.
-        yield [
-            repr(number) if number and re.fullmatch(r"-?[\d.]+", text) and float(text) != number else text
-            for text, number in zip(text_row, number_row, strict=True)
-        ]
+        return str(sheet)
+    heads = {
+        name: database.from_arrow(head).fetchall()
+        for name in names
+        if (head := book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")).width
+    }
+    # A sheet of notes has no row that names two of the columns.
+    wanted = set(map(plain_name, expected))
+    filled = [
+        name
+        for name, rows in heads.items()
+        if any(len(wanted & {plain_name(cell or "") for cell in row}) > 1 for row in rows)
+    ] or list(heads)
+    if len(filled) > 1:
+        raise InputError(f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python)")
+    if not names:
+        raise InputError(f"{path}: this workbook has no sheets")
+    return (filled or names)[0]
 
 
 class Parquet(Source):

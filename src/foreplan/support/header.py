@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from foreplan.support.errors import InputError
 from foreplan.support.textfiles import plain_name
+from foreplan.support.words import shortened
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Header:
         return self.find(role, given, aliases=aliases) or self._missing(role, role)
 
     def _missing(self, role: str, name: str) -> NoReturn:
-        found = ", ".join(f'"{column[:60]}"' for column in self.columns[:50])
+        found = ", ".join(f'"{shortened(column, 60)}"' for column in self.columns[:50])
         raise InputError(
             f'{self.name}: there is no column "{name}"; the columns found are {found}. '
             f"Name the right one with {option(role)}"

@@ -8,9 +8,11 @@ from foreplan.support.errors import InputError
 NUMBER = (float, Real)  # the first is much quicker to check
 
 
-def check_whole(name: str, number: Any, least: int = 1) -> None:
+def check_whole(name: str, number: Any, least: int = 1, *, most: int = 2**62) -> None:
     if not isinstance(number, Integral) or isinstance(number, bool) or int(number) < least:
         raise InputError(f"{name} must be a whole number, at least {least}, not {number!r}")
+    if int(number) > most and not name.endswith("seed"):  # a seed is hashed, and a count goes into kernels
+        raise InputError(f"{name} may be at most {most:,}")
 
 
 def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:

@@ -79,7 +79,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             draft.replace(target)
     except (OSError, duckdb.IOException) as error:
-        raise InputError(f"{path}: cannot be written: {error}") from None
+        raise InputError(f"{path}: cannot be written: {_cause(error)}; nothing there was changed") from None
+
+
+def _cause(error: Exception) -> str:
+    """Without the draft's name. DuckDB gives the system's own words after that, at times within JSON."""
+    said = getattr(error, "strerror", None) or str(error).splitlines()[0]
+    return said.rpartition('": ')[2].partition('"')[0]
 
 
 def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 
 from foreplan.support.errors import InputError, WorkerError
 from foreplan.support.output import atomic_write
+from foreplan.support.stored import MALFORMED
 from foreplan.support.workers import Pulse, spread
 
 Item = TypeVar("Item")
@@ -36,8 +38,8 @@ class Store(Generic[Result]):
         folder: str | os.PathLike[str],
         identity: Mapping[str, Any],
         *,
-        encode: Callable[[Result], Any],
-        decode: Callable[[Any], Result],
+        encode: Callable[[Result], dict[str, Any]],
+        decode: Callable[[dict[str, Any]], Result],
     ) -> None:
         self.folder, self._encode, self._decode = Path(folder).expanduser(), encode, decode
         self._identity = {"format": _VERSION} | {name: describe(value) for name, value in identity.items()}
@@ -51,7 +53,7 @@ class Store(Generic[Result]):
 
     def get(self, key: str) -> Result | None:
         path = self.folder / f"{key}.json"
-        return _read(path, self._decode) if path.exists() else None
+        return _read(path, lambda fields: self._decode(_verified(fields))) if path.exists() else None
 
     def put(self, key: str, result: Result, beside: Mapping[str, bytes]) -> None:
         """`beside` holds more files, by their suffix. They are written first: a kept result has them all."""
@@ -59,7 +61,8 @@ class Store(Generic[Result]):
             self._write(_MANIFEST, json.dumps(self._identity, indent=1).encode())
         for suffix, content in beside.items():
             self._write(key + suffix, content)
-        self._write(f"{key}.json", json.dumps(self._encode(result)).encode())
+        fields = self._encode(result)
+        self._write(f"{key}.json", json.dumps(fields | {"checksum": _checksum(fields)}).encode())
 
     def _write(self, name: str, content: bytes) -> None:
         with atomic_write(self.folder / name) as draft:
@@ -80,10 +83,21 @@ class Store(Generic[Result]):
         return True
 
 
+def _checksum(fields: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields).encode())
+
+
+def _verified(fields: dict[str, Any]) -> dict[str, Any]:
+    """A changed digit would otherwise pass for another result."""
+    if fields.pop("checksum", None) not in (None, _checksum(fields)):
+        raise ValueError("it has changed since it was written")
+    return fields
+
+
 def _read(path: Path, decode: Callable[[Any], Result]) -> Result:
     try:
         return decode(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, *MALFORMED) as error:
         raise InputError(f"{path} is damaged ({error}); delete it, or name another folder") from None
 
 

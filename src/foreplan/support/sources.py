@@ -1,5 +1,6 @@
 """A private DuckDB database, to which a `Source` shows a table as the view `cells`: c0, c1, ..."""
 
+import errno
 import os
 import re
 import tempfile
@@ -14,14 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreplan.support.errors import InputError
-from foreplan.support.textfiles import (
-    label_text,
-)
+from foreplan.support.textfiles import label_text
 
 Database = duckdb.DuckDBPyConnection
 Piece = AbstractContextManager[tuple[Database, str]]  # a connection and a relation
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
+MOST_COLUMNS = 16_384  # as in a spreadsheet
 
 
 def connect(scratch: Path) -> Database:
@@ -39,9 +39,18 @@ def connect(scratch: Path) -> Database:
 
 
 @contextmanager
-def scratch_database() -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="foreplan-") as scratch, connect(Path(scratch)) as database:
-        yield database
+def scratch_database(name: object) -> Iterator[tuple[Database, Path]]:
+    """A database and its temporary folder, for reading what messages call `name`."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="foreplan-") as scratch, connect(Path(scratch)) as database:
+            yield database, Path(scratch)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise InputError(
+            f"{name}: reading it needs room in {tempfile.gettempdir()} ({error.strerror}); "
+            "free some, or name another folder in TMPDIR"
+        ) from None
 
 
 def format_of(path: Path) -> str:
@@ -84,6 +93,10 @@ class Source:
 
         return [list(map(label, cells)) for cells in columns]
 
+    def doubts_points(self, column: str) -> bool:
+        """Whether 1.234 in the column of this name may well be a thousand and more."""
+        return self.delimiter == ";"
+
     def places(self) -> Iterator[int]:
         """The line or row number of each row that is not blank."""
         blank = self.database.execute(f"SELECT {blank_sql(len(self.columns))} AS blank FROM cells")
@@ -109,8 +122,16 @@ class Source:
         """After DuckDB failed to read the cells: mend the view and return True, or explain, or give up."""
         return False
 
+    def _check_width(self, count: int) -> None:
+        if count > MOST_COLUMNS:
+            raise InputError(
+                f"{self.name}: there are {count:,} columns, and a table may have {MOST_COLUMNS:,}; "
+                "leave out those that are not needed"
+            )
+
     def _show(self, relation: str) -> list[str]:
         names = [row[0] for row in self.database.execute(f"DESCRIBE FROM {relation}").fetchall()]
+        self._check_width(len(names))
         aliases = ", ".join(f"c{position}" for position in range(len(names)))
         self.database.execute(f"CREATE OR REPLACE VIEW cells AS FROM {relation} AS source({aliases})")
         return names

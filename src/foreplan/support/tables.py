@@ -10,7 +10,6 @@
 Rows count from 0 and leave out blank ones. For work in SQL, `query` reads the view `filled`.
 """
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -31,7 +30,9 @@ from foreplan.support.header import Column as Column
 from foreplan.support.header import Header
 from foreplan.support.header import option as option
 from foreplan.support.scanning import PIECE_ERRORS, ReadAgain, ReadWhole, Scanner, unreadable
-from foreplan.support.sources import Source, connect
+from foreplan.support.sources import Source, scratch_database
+from foreplan.support.textfiles import without_points
+from foreplan.support.words import shortened
 
 _USUAL_NAMES = ("state", "action", "next_state", "reward", "cost", "probability")
 
@@ -49,14 +50,18 @@ def open_table(
     `expected` lists the column names that the user gave, to tell the header from a title above it.
     """
     names = [*_USUAL_NAMES, *(str(name) for name in expected if name is not None)]
-    with tempfile.TemporaryDirectory(prefix="foreplan-") as scratch, connect(Path(scratch)) as database:
+    name = source if isinstance(source, str | Path) else "the table"
+    with scratch_database(name) as (database, scratch):
         try:
-            opened = open_source(
-                database, source, Path(scratch), expected=names, encoding=encoding, sheet=sheet
-            )
+            opened = open_source(database, source, scratch, expected=names, encoding=encoding, sheet=sheet)
         except duckdb.Error as error:
-            raise unreadable(source if isinstance(source, str | Path) else "the table", error) from None
-        yield Table(opened)
+            raise unreadable(name, error) from None
+        try:
+            yield Table(opened)
+        except duckdb.Error as error:
+            if type(error) is not duckdb.Error:  # only a damaged page of Parquet raises the plain one
+                raise
+            raise unreadable(name, error) from None
 
 
 class Table(Header, Scanner):
@@ -144,7 +149,7 @@ class Table(Header, Scanner):
         if self.is_part and not self._source.labels_alone(raw):
             raise ReadWhole
         found: list[Any] = []
-        for column, labels in zip(columns, self._source.labels(raw), strict=True):
+        for column, labels in zip(columns, without_points(self._source.labels(raw)), strict=True):
             if column != optional and "" in labels:
                 self.refuse(column, cells.empty_sql(column.sql), "fill it in or remove the row")
             found += labels
@@ -196,22 +201,19 @@ class Table(Header, Scanner):
 
     def number_sql(self, column: Column) -> str:
         """SQL for a column's numbers. If it gives NULL, NaN or infinity, call `settle_numbers`."""
-        if column not in self._number_sql and self._source.delimiter == ";":
-            self.settle_numbers(column)  # here 1.234 may well be a thousand and more
+        if column not in self._number_sql and self._source.doubts_points(column.name):
+            self.settle_numbers(column)
         return self._number_sql.get(column, f"try_cast({column.sql} AS DOUBLE)")
 
     def settle_numbers(self, column: Column) -> None:
         """Work out from all its cells how a column writes numbers, or refuse the first bad cell."""
-        point, comma = (cells.written_with_sql(column.sql, mark) for mark in ".,")
-        survey = self.query(
-            "SELECT count(point) FILTER (comma IS NULL) AS point, "
-            "count(comma) FILTER (point IS NULL) AS comma, "
-            "count(*) FILTER (abs(point) < abs(comma)) AS dotted, "
-            "count(*) FILTER (point <> comma) AS either, "
-            "count(*) FILTER (isfinite(coalesce(point, comma)) IS NOT true) AS neither "
-            f"FROM (SELECT {point} AS point, {comma} AS comma FROM filled)"
-        )
-        found = {kind: int(counts[0]) for kind, counts in survey.items()}
+        point, comma, found = self._survey(column.sql)
+        if found["neither"]:
+            point, comma, found = self._survey(cells.amount_sql(column.sql))
+            sign = cells.currency_sql(column.sql)
+            usual = f"(SELECT mode({sign}) FROM filled)"
+            if self.query(f"SELECT count(DISTINCT {sign}) AS n FROM filled")["n"][0] > 1:
+                self.refuse(column, f"{sign} <> {usual}", "other rows use another currency; convert to one")
         if found["neither"]:
             bad = f"isfinite(coalesce({point}, {comma})) IS NOT true"
             self.refuse(column, bad, "it must be a finite number")
@@ -227,6 +229,19 @@ class Table(Header, Scanner):
             chosen = comma
         self._number_sql[column] = chosen
 
+    def _survey(self, cell: str) -> tuple[str, str, dict[str, int]]:
+        """SQL for a cell's number under each decimal mark, and how many cells fit which."""
+        point, comma = (cells.written_with_sql(cell, mark) for mark in ".,")
+        survey = self.query(
+            "SELECT count(point) FILTER (comma IS NULL) AS point, "
+            "count(comma) FILTER (point IS NULL) AS comma, "
+            "count(*) FILTER (abs(point) < abs(comma)) AS dotted, "
+            "count(*) FILTER (point <> comma) AS either, "
+            "count(*) FILTER (isfinite(coalesce(point, comma)) IS NOT true) AS neither "
+            f"FROM (SELECT {point} AS point, {comma} AS comma FROM filled)"
+        )
+        return point, comma, {kind: int(counts[0]) for kind, counts in survey.items()}
+
     def refuse_rows(self, column: Column, bad: Flags, advice: str) -> None:
         """Raise for the first of the flagged rows, if there is any."""
         if bad.any():
@@ -241,15 +256,10 @@ class Table(Header, Scanner):
             f"SELECT position, {', '.join(shown)} FROM (SELECT row_number() OVER () - 1 AS position, * "
             f"FROM filled) WHERE {condition} ORDER BY position LIMIT 1"
         )
-        row = {name: str(values[0]).strip() for name, values in found.items()}
+        row = {name: shortened(str(values[0]).strip()) for name, values in found.items()}
         about = ", ".join(f'{role} "{row[role]}"' for role in named if row[role])
-        content = (
-            f'holds "{row["cell"]}"'
-            if row["cell"]
-            else "is empty or NaN"
-            if self._source.keeps_types
-            else "is empty"
-        )
+        empty = "is empty or NaN" if self._source.keeps_types else "is empty"
+        content = f'holds "{row["cell"]}"' if row["cell"] else empty
         raise InputError(
             f"{self.name}, {self.place([int(row['position'])])}{f' ({about})' if about else ''}: "
             f'column "{column.name}" {content}; {advice}'

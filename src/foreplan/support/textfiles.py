@@ -11,13 +11,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from pathlib import Path
+from typing import Any
 
 from foreplan.support.errors import InputError
 
 HEAD_ROWS = 100  # how far down a header may be
 PIECE_BYTES = 64 << 20  # at most; no cut depends on the number of cores, so no sum does
+_LONGEST_HEADER = 100_000  # characters
 _BLOCKS = 256  # to a piece, so that one fits in the cache while it is copied
 _END = "\0end"  # fed in after the last line, where only an open quote would swallow it
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+_WHOLE, _POINTED = re.compile(r"(-?\d+)?"), re.compile(r"(-?\d+\.0)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)"
 _HARMLESS = re.compile(rf"{_NUMBER}(?:,{_NUMBER})*|[+-]+")
@@ -32,9 +36,9 @@ def label_text(label: object) -> str:
     """How a label is written in a file or in JSON. A tuple's parts are joined by commas, as in CSV."""
     if not isinstance(label, tuple):
         return str(label)
-    parts = map(label_text, label)
     return ",".join(
-        '"' + part.replace('"', '""') + '"' if "," in part or '"' in part else part for part in parts
+        '"' + part.replace('"', '""') + '"' if _NEEDS_QUOTES.search(part) else part
+        for part in map(label_text, label)
     )
 
 
@@ -61,6 +65,21 @@ def typed_labels(columns: Sequence[Sequence[str | None]]) -> list[list[str]]:
             exact_widths |= widths
     bare = ([text if len(text) in exact_widths else text.strip() for text in column] for column in texts)
     return [[unprotect(text) if "'" in text else text for text in column] for column in bare]
+
+
+def without_points(columns: list[list[Any]]) -> list[list[Any]]:
+    """The labels of columns that share them, where 2.0 is 2 if one column has only such and another 2.
+
+    One gap is enough to make pandas write a column of whole numbers that way.
+    """
+
+    def all_match(pattern: re.Pattern[str], labels: list[Any]) -> bool:
+        return any(labels) and all(isinstance(label, str) and pattern.fullmatch(label) for label in labels)
+
+    pointed = [all_match(_POINTED, labels) for labels in columns]
+    if not (any(pointed) and any(all_match(_WHOLE, labels) for labels in columns)):
+        return columns
+    return [[label.removesuffix(".0") for label in labels] for labels in columns]
 
 
 def spaces_may_count(columns: Sequence[Sequence[str | None]]) -> bool:
@@ -141,10 +160,10 @@ class TextFile:
         """Find the delimiter and the header: the first row with the most expected names, else the fullest."""
         wanted = set(map(plain_name, expected))
         best, best_score = self, (0, 0)
-        head = list(islice(self.lines(), HEAD_ROWS))
+        head = [text[: _LONGEST_HEADER + 1] for text in islice(self.lines(), HEAD_ROWS)]
         for delimiter in ",;\t|":
             for line, text in enumerate(head, 1):
-                cells = next(csv.reader([text[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
                 names = [plain_name(cell) for cell in cells if cell.strip()]
                 # A header names its columns in words, which tells it from a fuller row of data.
                 score = (len(wanted.intersection(names)), sum(name[:1].isalpha() for name in names))
@@ -154,6 +173,11 @@ class TextFile:
                     best_score = score
         if not best.header:
             raise InputError(f"{self.name}: the file is empty; it needs a header and at least one row")
+        if len(head[best.header_line - 1]) > _LONGEST_HEADER:
+            raise InputError(
+                f"{self.name}, line {best.header_line}: a header may have {_LONGEST_HEADER:,} characters; "
+                "leave out the columns that are not needed"
+            )
         return best
 
     def check_json_lines(self) -> None:
@@ -164,6 +188,8 @@ class TextFile:
                 problem = "" if isinstance(json.loads(text), dict) else "this is not a JSON object"
             except json.JSONDecodeError as error:
                 problem = f"this is not a whole JSON object ({error.msg}: character {error.pos + 1})"
+            except (ValueError, RecursionError):
+                problem = "this is nested too deeply, or holds too long a number"
             if problem:
                 raise InputError(
                     f'{self.name}, line {line}: {problem}; write one {{"state": ...}} on each line'

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from foreplan.support.arrays import Floats
-from foreplan.support.cells import tidied_sql, written_with_sql
+from foreplan.support.cells import some_number_sql, tidied_sql
 from foreplan.support.errors import InputError
 from foreplan.support.tables import Column, Table
 
@@ -24,7 +24,7 @@ _MONTH_FIRST = tuple(f"%m{gap}%d{gap}{year}" for year in ("%y", "%Y") for gap in
 
 def read_times(table: Table, column: Column) -> Readings:
     """Numbers as they are, and dates as seconds. A cell that is neither is refused."""
-    first = table.query(f"SELECT {_is_number(column.sql)} AS yes FROM filled LIMIT 1")["yes"]
+    first = table.query(f"SELECT {some_number_sql(column.sql)} IS NOT NULL AS yes FROM filled LIMIT 1")["yes"]
     if first.all():
         return {NUMBERS: table.numbers(column)}
     table.query("SET TimeZone = 'UTC'")
@@ -59,11 +59,6 @@ def time_sql(cell: str, *, dated: bool) -> list[str]:
     if dated:
         return [_seconds(cell, dates) for dates in (_DAY_FIRST, _MONTH_FIRST)]
     return [f"try_cast({cell}::VARCHAR AS DOUBLE)"]
-
-
-def _is_number(cell: str) -> str:
-    readings = [f"try_cast({cell}::VARCHAR AS DOUBLE)", *(written_with_sql(cell, mark) for mark in ".,")]
-    return f"coalesce({', '.join(readings)}) IS NOT NULL"
 
 
 def _seconds(cell: str, dates: tuple[str, ...]) -> str:

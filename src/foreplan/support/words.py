@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     )
 
 
+def shortened(text: str, most: int = 200) -> str:
+    """For a message, which one huge cell or label must not swamp."""
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def number(value: float) -> str:
     return f"{value + 0.0:.7g}"  # adding zero turns -0 into 0
 

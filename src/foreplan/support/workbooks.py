@@ -53,7 +53,7 @@ def write_workbook(header: Sequence[str], rows: Iterable[Sequence[Any]], draft: 
                 for column, cell in enumerate(row):
                     _write_cell(sheet, at, column, cell, name)
     except FileCreateError as error:
-        raise OSError(str(error)) from None
+        raise error.args[0] from None  # the OSError behind it
     if (sheets := len(book.worksheets())) > 1:
         message = f"{name}: a sheet holds {SHEET_ROWS:,} rows, so the table runs over {sheets} sheets."
         warnings.warn(f"{message} To read it back whole, {_WAY_OUT}.", Notice, stacklevel=2)

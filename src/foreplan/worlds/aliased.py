@@ -6,7 +6,7 @@ import gymnasium
 
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
-from foreplan.worlds.built_in import BuiltInEnv
+from foreplan.worlds.built_in import MOST_CELLS, BuiltInEnv
 
 _COIN, _PRIZE = 0.1, 1.0
 
@@ -24,7 +24,7 @@ class AliasedCorridor(BuiltInEnv):
 
     def __init__(self, length: int = 1, *, render_mode: str | None = None) -> None:
         super().__init__(render_mode)
-        check_whole("length", length)
+        check_whole("length", length, most=MOST_CELLS)
         self.length, self._distance, self._corridor = int(length), -1, 0
         self.observation_space = gymnasium.spaces.Discrete(length + 2)  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(2)  # type: ignore[assignment]

@@ -1,12 +1,16 @@
 """What the built-in environments share: a picture as text, and a Gymnasium spec however they are made."""
 
+import math
 from abc import ABC, abstractmethod
+from numbers import Real
 from typing import Any, Self
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from foreplan.support.errors import InputError
+
+MOST_CELLS = 4_000_000  # of a maze, a river or a corridor
 
 
 class BuiltInEnv(gymnasium.Env[int, int], ABC):
@@ -31,6 +35,12 @@ class BuiltInEnv(gymnasium.Env[int, int], ABC):
 
     def render(self) -> Any:
         return self.picture() if self.render_mode else None
+
+
+def check_rewards(**rewards: Any) -> None:
+    for name, reward in rewards.items():
+        if not (isinstance(reward, Real) and math.isfinite(reward)):
+            raise InputError(f"{name} must be a finite number, not {reward!r}")
 
 
 def registration(kind: type) -> dict[str, Any]:

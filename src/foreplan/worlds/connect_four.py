@@ -117,6 +117,11 @@ class ConnectFour(Game):
     def start(self) -> State:
         return 0, 0, 0, 0, 0
 
+    def _is_board(self, state: State) -> bool:
+        mine, stones, *_, moves = state
+        afloat = (stones + _BOTTOM) & stones
+        return not (mine & ~stones or stones & ~_BOARD or afloat) and moves & ~_OVER == stones.bit_count()
+
     def action_text(self, action: int) -> str:
         return str(action + 1)
 

@@ -38,12 +38,16 @@ class Game(Shown):
 
     def checked(self, state: Any) -> Any:
         """The state in the exact type that the engine is compiled for; anything else is refused."""
-        pattern = self.start()
-        if not (isinstance(state, tuple | list) and len(state) == len(pattern) and all(map(_is_word, state))):
+        is_words = isinstance(state, tuple | list) and len(state) == len(self.start())
+        if not (is_words and all(map(_is_word, state)) and self._is_board(words := tuple(map(int, state)))):
             raise InputError(
                 f"{state!r} is not a state of {type(self).__name__}; make one with position(...) or start()"
             )
-        return tuple(map(int, state))
+        return words
+
+    def _is_board(self, state: Any) -> bool:
+        """Whether whole numbers of the right count stand for stones on the board."""
+        return True
 
     def actions(self, state: Any) -> list[int]:
         out = np.zeros(self.n_actions, np.int64)
@@ -62,6 +66,8 @@ class Game(Shown):
 
     def position(self, moves: str | Iterable[Any] = "") -> Any:
         """The state after these moves from the start, written as `action_text` writes them."""
+        if not isinstance(moves, Iterable | int):
+            raise InputError(f"a position is a text or a list of moves, not {moves!r}")
         state = self.start()
         for count, move in enumerate(self._moves(moves), 1):
             legal = {self.action_text(action).lower(): action for action in self.actions(state)}
@@ -71,10 +77,10 @@ class Game(Shown):
             state = self.step(state, legal[move.lower()])[0]
         return state
 
-    def _moves(self, moves: Any) -> list[str]:
+    def _moves(self, moves: Any) -> Iterable[str]:
         """Moves of one character need no separator."""
         parts = str(moves) if isinstance(moves, str | int) else map(str, moves)
-        return [part for part in parts if part.strip(" ,;\t\r\n")]
+        return (part for part in parts if part.strip().strip(",; "))
 
     def as_problem(self) -> Problem:
         return GameProblem(self)

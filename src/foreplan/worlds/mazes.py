@@ -1,7 +1,6 @@
 """Mazes drawn as text, and the three of Sutton and Barto's chapter 8."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -15,12 +14,13 @@ from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Ints
 from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
+from foreplan.worlds.built_in import MOST_CELLS, check_rewards
 from foreplan.worlds.grids import MOVES
 from foreplan.worlds.tabular import TabularEnv
 
 Drawing = NDArray[np.str_]  # rows x columns of single characters
 _LEGEND = "draw S for a start, G for a goal, # for a wall and . for an open cell"
-_MOST_CELLS = 4_000_000
+_MOST_IN_ALL = 5 * MOST_CELLS  # over the drawings of a maze that changes
 _SIDEWAYS = np.array([[2, 3], [2, 3], [0, 1], [0, 1]])  # of each of MOVES
 
 
@@ -54,20 +54,18 @@ class Maze(TabularEnv):
         check_whole("scale", scale)
         if not (isinstance(slip, Real) and 0 <= slip <= 1):
             raise InputError(f"slip must be a probability, from 0 to 1, not {slip!r}")
-        for name, reward in (("step_reward", step_reward), ("goal_reward", goal_reward)):
-            if not (isinstance(reward, Real) and math.isfinite(reward)):
-                raise InputError(f"{name} must be a finite number, not {reward!r}")
+        check_rewards(step_reward=step_reward, goal_reward=goal_reward)
         if not isinstance(changes, Mapping | None):
             raise InputError(f"changes must be {{step: drawing}}, not a {type(changes).__name__}")
-        first = _read(text, "the maze")
+        first = _read(text, "the maze", scale)
+        if (count := 1 + len(changes or {})) * first.size * scale**2 > _MOST_IN_ALL:
+            raise InputError(f"the maze's {count:,} drawings have over {_MOST_IN_ALL:,} cells in all")
         drawings = {0: first}
         for step, later in (changes or {}).items():
             check_whole("the step of a change", step)
-            drawings[step] = _read(later, name := f"the maze from step {step:,}")
+            drawings[step] = _read(later, name := f"the maze from step {step:,}", scale)
             if not np.array_equal(drawings[step] == "G", first == "G"):
                 raise InputError(f"{name} must keep the size and the goals of the first drawing")
-        if (size := first.size * scale**2) > _MOST_CELLS:
-            raise InputError(f"the maze has {size:,} cells, and the most is {_MOST_CELLS:,}")
         self._drawings = {step: _scaled(drawing, scale) for step, drawing in drawings.items()}
         ever_open = np.any([drawing != "#" for drawing in self._drawings.values()], axis=0)
         self.shape: tuple[int, int] = ever_open.shape
@@ -120,19 +118,21 @@ class Maze(TabularEnv):
         return dataclasses.replace(mdp, cells=np.where((marks == "#")[:, None], -1, self._cells[:, ::-1]))
 
 
-def _read(text: Any, name: str) -> Drawing:
+def _read(text: Any, name: str, scale: int) -> Drawing:
     from scipy.ndimage import label
 
     if not isinstance(text, str):
         raise InputError(f"{name} must be text, not a {type(text).__name__}; {_LEGEND}")
-    rows = [list("".join(line.split())) for line in text.splitlines() if line.strip()]
+    rows = ["".join(line.split()) for line in text.splitlines() if line.strip()]
+    if (size := sum(map(len, rows)) * scale**2) > MOST_CELLS:
+        raise InputError(f"{name} has {size:,} cells, and the most is {MOST_CELLS:,}")
     for row, marks in enumerate(rows):
         if strange := set(marks) - set("SG#."):
             column = min(map(marks.index, strange))
             raise InputError(f"{name} has {quoted(marks[column])} in row {row}, column {column}; {_LEGEND}")
         if len(marks) != len(rows[0]):
             raise InputError(f"{name} has {len(marks)} cells in row {row}, but {len(rows[0])} in row 0")
-    drawing = np.array(rows, "U1")
+    drawing = np.array(list(map(list, rows)), "U1")
     for mark, meaning in (("S", "start"), ("G", "goal")):
         if not (drawing == mark).any():
             raise InputError(f"{name} has no {meaning}; {_LEGEND}")

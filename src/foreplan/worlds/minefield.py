@@ -73,7 +73,7 @@ class Minefield(EngineProblem):
     n_actions = 4
 
     def __init__(self, size: int = 12, mines: float = 0.25) -> None:
-        check_whole("the size", size, 2)
+        check_whole("the size", size, 2, most=2_000)
         self.engine = MinefieldEngine(int(size), check_share("mines", mines))
         self.features = Features(MinefieldFeatures(int(size)), 2 * size - 1, 1)
         self.longest = 20 * size * size

@@ -1,12 +1,13 @@
 """A chain in which exploring at random almost never finds the large reward."""
 
-import math
-from numbers import Real
+from typing import Any
+
+import numpy as np
 
 from foreplan.core.build import from_outcomes
 from foreplan.core.labels import Labels
-from foreplan.support.errors import InputError
 from foreplan.support.options import check_whole
+from foreplan.worlds.built_in import MOST_CELLS, check_rewards
 from foreplan.worlds.tabular import TabularEnv
 
 
@@ -26,18 +27,20 @@ class RiverSwim(TabularEnv):
         large_reward: float = 10_000.0,
         render_mode: str | None = None,
     ) -> None:
-        check_whole("length", length, 3)
-        for name, reward in (("small_reward", small_reward), ("large_reward", large_reward)):
-            if not (isinstance(reward, Real) and math.isfinite(reward)):
-                raise InputError(f"{name} must be a finite number, not {reward!r}")
-        last = length - 1
-        outcomes = [(0, 0, 0, 1.0, small_reward), (0, 1, 0, 0.7, 0.0), (0, 1, 1, 0.3, 0.0)]
-        outcomes += [(state, 0, state - 1, 1.0, 0.0) for state in range(1, length)]
-        for move, chance in ((-1, 0.1), (0, 0.6), (1, 0.3)):
-            outcomes += [(state, 1, state + move, chance, 0.0) for state in range(1, last)]
-        outcomes += [(last, 1, last, 0.3, large_reward), (last, 1, last - 1, 0.7, 0.0)]
+        check_whole("length", length, 3, most=MOST_CELLS)
+        check_rewards(small_reward=small_reward, large_reward=large_reward)
+        last, inner = length - 1, np.arange(1, length - 1)
+        outcomes: list[tuple[Any, ...]] = [
+            (0, 0, 0, 1.0, float(small_reward)),
+            (0, 1, [0, 1], [0.7, 0.3], 0.0),
+            (np.arange(1, length), 0, np.arange(last), 1.0, 0.0),
+            *((inner, 1, inner + move, chance, 0.0) for move, chance in ((-1, 0.1), (0, 0.6), (1, 0.3))),
+            (last, 1, [last, last - 1], [0.3, 0.7], [float(large_reward), 0.0]),
+        ]
+        blocks = (np.broadcast_arrays(*np.atleast_1d(*block)) for block in outcomes)
+        columns = map(np.concatenate, zip(*blocks, strict=True))
         states, actions = Labels(range(length), "state"), Labels(range(2), "action")
-        mdp = from_outcomes(states, actions, *zip(*outcomes, strict=True), start={1: 0.5, 2: 0.5})
+        mdp = from_outcomes(states, actions, *columns, start={1: 0.5, 2: 0.5})
         super().__init__({0: mdp}, render_mode=render_mode)
 
     def picture(self) -> str:

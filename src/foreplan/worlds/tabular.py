@@ -1,5 +1,6 @@
 """A Gymnasium environment that follows one MDP, or several in turn."""
 
+from functools import cache
 from typing import Any
 
 import gymnasium
@@ -11,15 +12,13 @@ from foreplan.support.errors import InputError
 from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
 from foreplan.worlds.built_in import BuiltInEnv
+from foreplan.worlds.grids import gridworld
 
-_PINNED: list[Any] = []
 
-
-def _draw_step(world: World) -> Any:
+@cache
+def _pinned_step() -> Any:
     """All worlds have the same types, so one pinned kernel serves them, and none need be copied with it."""
-    if not _PINNED:
-        _PINNED.append(pinned(draw_step, world, 0, 0, new_rng(0, 0)))
-    return _PINNED[0]
+    return pinned(draw_step, world_of(gridworld()), 0, 0, new_rng(0, 0))
 
 
 class TabularEnv(BuiltInEnv):
@@ -69,7 +68,7 @@ class TabularEnv(BuiltInEnv):
             raise gymnasium.error.ResetNeeded("call reset before step, and again when an episode has ended")
         if not 0 <= action < self._masks.shape[1] or not self._masks[self._state, action]:
             raise InputError(f"action {action} is not allowed in state {self._state}")
-        after, reward, ended = _draw_step(world)(world, self._state, int(action), self._rng)
+        after, reward, ended = _pinned_step()(world, self._state, int(action), self._rng)
         self._state, self.clock = after, self.clock + 1
         info = self._info()
         self._state = -1 if ended else after

@@ -57,6 +57,9 @@ class TicTacToe(Game):
     def start(self) -> State:
         return 0, 0
 
+    def _is_board(self, state: State) -> bool:
+        return not state[0] & state[1] and state[0] | state[1] < 512
+
     def action_text(self, action: int) -> str:
         return str(action + 1)
 
