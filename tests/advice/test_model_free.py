@@ -132,8 +132,6 @@ def test_bad_options_are_refused():
     model = fp.learn(lock(20, 2, 0))
     with pytest.raises(fp.InputError, match="each of the model's 4 pairs"):
         model_free_estimates(model, np.ones(3), discount=1)
-    with pytest.raises(fp.InputError, match="confidence 90"):
-        model_free_estimates(model, always(model, 1), discount=1, confidence=90)
 
 
 def test_a_row_without_a_next_state_is_not_taken_to_stay_where_it_is():

@@ -166,6 +166,11 @@ def test_bad_options_are_named(option):
         fp.plan(one_step([("s", "a", 1)]), **{"discount": 0.9} | option)
 
 
+def test_a_missing_discount_is_explained():
+    with pytest.raises(fp.InputError, match="give discount=, what a reward"):
+        fp.plan(one_step([("s", "a", 1)]))
+
+
 def test_a_known_model_is_sent_to_solve():
     with pytest.raises(fp.InputError, match="use solve"):
         fp.plan(world(0), discount=0.9)

@@ -3,7 +3,6 @@
 import os
 from copy import copy
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from foreplan.advice.evidence import Evidence
 from foreplan.advice.improve import Beliefs, believe
 from foreplan.advice.model_free import model_free_estimates
 from foreplan.advice.uncertainty import Outlook, outlook, unsupported_steps
-from foreplan.advice.wording import number_form, of_gain, of_unproven_changes, span
+from foreplan.advice.wording import ENDLESS, listed, named, number_form, of_gain, of_unproven_changes
 from foreplan.core.build import some_states
 from foreplan.core.labels import quoted, save_table
 from foreplan.core.policy import Policy
@@ -25,7 +24,7 @@ from foreplan.solvers.total import solve_total
 from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError, ToleranceError
 from foreplan.support.intervals import Interval
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_confidence, check_share, check_whole, need_discount
 from foreplan.support.output import to_frame
 from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
@@ -79,12 +78,7 @@ class Estimate(Explained):
 
     @property
     def _intervals(self) -> dict[str, Interval]:
-        worth, gain = ("cost", "saving") if self.model.mdp.minimise else ("value", "gain")
-        return {
-            f"{worth} of the policy": self.value,
-            f"{worth} of the habit": self.logged_value,
-            gain: self.gain,
-        }
+        return named(self.value, self.logged_value, self.gain, minimise=self.model.mdp.minimise)
 
     def columns(self) -> Columns:
         return self.policy.columns()
@@ -97,14 +91,13 @@ class Estimate(Explained):
         save_table(self.columns(), path, self.policy.states, self.policy.actions)
 
     def __repr__(self) -> str:
-        form, table = number_form(self._intervals.values()), self.columns()
+        table = self.columns()
         lines = [
             *self.check.findings,
             f"{type(self).__name__} at discount {self.discount:.15g}",
             self.verdict,
+            *listed(self._intervals, self.confidence),
         ]
-        for name, interval in self._intervals.items():
-            lines.append(f"  {name}: {interval.estimate:{form}} ({span(interval, form, self.confidence)})")
         if "changed" in table and table["changed"].any():
             states = self.policy.states
             changed = np.isin(
@@ -156,9 +149,9 @@ def estimate(
 
 
 def check_options(discount: float, confidence: float, seed: int) -> None:
+    need_discount(discount)
     check_share("the discount", discount)
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise InputError(f"the confidence must lie between 0 and 1, as 0.9 does, not {confidence!r}")
+    check_confidence(confidence)
     check_whole("the seed", seed, 0)
 
 
@@ -174,10 +167,7 @@ def _refuse_endless(evidence: Evidence, watch: Watch) -> None:
     """A loop among rarely seen pairs is an accident of the counts. One among well-seen pairs is real."""
     mdp = evidence.mdp
     if not np.append(mdp.terminal, True)[evidence.successors].any():
-        raise InputError(
-            "no episode in the log ends, so at discount 1 the total has no limit; use a discount below 1, "
-            "or mark the endings with done or terminal"
-        )
+        raise InputError(f"{ENDLESS} or terminal")
     well_seen = restricted(
         system_of(mdp, 1.0), np.flatnonzero(evidence.tries >= _WELL_SEEN).astype(np.uint32)
     )
@@ -190,8 +180,7 @@ def _refuse_endless(evidence: Evidence, watch: Watch) -> None:
 def in_users_units(model: CountModel, intervals: Outlook) -> Outlook:
     if not model.mdp.minimise:
         return intervals
-    value, logged = (Interval(-each.estimate, -each.high, -each.low) for each in intervals[:2])
-    return Outlook(value, logged, intervals.gain)
+    return Outlook(intervals.value.negated(), intervals.logged_value.negated(), intervals.gain)
 
 
 def closing_notes(check: ModelCheck, notes: list[str]) -> tuple[str, ...]:

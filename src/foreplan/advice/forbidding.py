@@ -40,7 +40,7 @@ def allowed_pairs(mdp: MDP, forbid: Any) -> Flags:
         entries: list[tuple[int, int]] = []
         for state, named in rules:
             position = -1 if state is None or _is_everywhere(mdp, state) else _position(mdp.states, state)
-            entries += ((position, _position(mdp.actions, action)) for action in _several(mdp, named))
+            entries += ((position, _position(mdp.actions, action)) for action in several(mdp.actions, named))
         states, actions = np.array(entries, np.int64).reshape(-1, 2).T
     local, width = states >= 0, len(mdp.actions)
     known = pair_keys(mdp.pair_states, mdp.pair_actions, width)
@@ -72,9 +72,9 @@ def _is_everywhere(mdp: MDP, state: Any) -> bool:
     return isinstance(state, str) and state == _EVERYWHERE and state not in mdp.states
 
 
-def _several(mdp: MDP, named: Any) -> Iterable[Any]:
+def several(actions: Labels, named: Any) -> Iterable[Any]:
     """A tuple is one action if the model has it, and else a list of them."""
-    one = isinstance(named, str) or (isinstance(named, tuple) and named in mdp.actions)
+    one = isinstance(named, str) or (isinstance(named, tuple) and named in actions)
     return named if isinstance(named, Iterable) and not one else [named]
 
 

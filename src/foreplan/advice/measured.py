@@ -1,7 +1,7 @@
 """Advice and estimates from a log of measurements."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,9 @@ import numpy as np
 
 from foreplan.advice.anchored import choose_policy, imitate_habit
 from foreplan.advice.estimate import CAVEAT, check_options
+from foreplan.advice.forbidding import several
 from foreplan.advice.rollouts import Act, Held, held_out, replays_better
-from foreplan.advice.wording import number_form, of_gain, span
+from foreplan.advice.wording import ENDLESS, listed, named, number_form, of_gain
 from foreplan.core.feature_policy import FeaturePolicy
 from foreplan.core.labels import quoted, save_table
 from foreplan.core.reading import read_policy
@@ -54,10 +55,7 @@ class MeasuredEstimate(Explained):
     @property
     def intervals(self) -> dict[str, Interval]:
         """Those that there are, by name."""
-        worth, gain = ("cost", "saving") if self.model.transitions.minimise else ("value", "gain")
-        names = f"{worth} of the policy", f"{worth} of the habit", gain
-        found = zip(names, (self.value, self.logged_value, self.gain), strict=True)
-        return {name: interval for name, interval in found if interval is not None}
+        return named(self.value, self.logged_value, self.gain, minimise=self.model.transitions.minimise)
 
     @property
     def verdict(self) -> str:
@@ -88,11 +86,8 @@ class MeasuredEstimate(Explained):
             save_table(self.columns(), path)
 
     def __repr__(self) -> str:
-        form = number_form(self.intervals.values())
-        lines = [f"{type(self).__name__} at discount {self.discount:.15g}", self.verdict]
-        for name, interval in self.intervals.items():
-            lines.append(f"  {name}: {interval.estimate:{form}} ({span(interval, form, self.confidence)})")
-        return "\n".join([*lines, *self.notes])
+        title = f"{type(self).__name__} at discount {self.discount:.15g}"
+        return "\n".join([title, self.verdict, *listed(self.intervals, self.confidence), *self.notes])
 
 
 class MeasuredAdvice(MeasuredEstimate):
@@ -179,10 +174,7 @@ def estimate_measured(
 def _checked(model: MeasuredModel, discount: float, confidence: float, seed: int) -> MeasuredModel:
     check_options(discount, confidence, seed)
     if discount == 1 and not model.transitions.terminated.any():
-        raise InputError(
-            "no episode in the log ends, so at discount 1 the total has no limit; use a discount below 1, "
-            "or mark the endings with done"
-        )
+        raise InputError(ENDLESS)
     return copy(model)  # `update` changes the user's in place
 
 
@@ -191,7 +183,7 @@ def _in_users_units(
 ) -> tuple[Interval | None, Interval | None, Interval | None, str]:
     value, logged = held.value, held.logged_value
     if model.transitions.minimise:
-        value, logged = (each and Interval(-each.estimate, -each.high, -each.low) for each in (value, logged))
+        value, logged = (each and each.negated() for each in (value, logged))
     return value, logged, held.gain, held.refusal
 
 
@@ -233,6 +225,5 @@ def _allowed(model: MeasuredModel, forbid: Any) -> Flags:
     actions = model.transitions.actions
     if callable(forbid) or isinstance(forbid, Mapping) or hasattr(forbid, "columns"):
         raise InputError("among measurements, forbid takes an action or a list of them, ruled out everywhere")
-    one = isinstance(forbid, str) or (isinstance(forbid, tuple) and forbid in actions)
-    named = [] if forbid is None else forbid if isinstance(forbid, Iterable) and not one else [forbid]
-    return ~np.isin(np.arange(len(actions)), list(map(actions.index, named)))
+    ruled_out = [] if forbid is None else several(actions, forbid)
+    return ~np.isin(np.arange(len(actions)), list(map(actions.index, ruled_out)))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreplan.advice.run_intervals import Judge, Sample, interval_within
-from foreplan.advice.runs import Runs, ending_entries, find_runs, possible_range
+from foreplan.advice.runs import FOLDS, Runs, ending_entries, find_runs, possible_range
 from foreplan.core.build import pair_keys
 from foreplan.models.counts import CountModel
 from foreplan.support.arrays import Flags, Floats, Indices, Ints
@@ -21,7 +21,6 @@ from foreplan.support.errors import InputError
 from foreplan.support.intervals import Interval
 from foreplan.support.workers import Mapper
 
-FOLDS = 4
 _RUNS_AT_CAP = (12, 50, 250, 1500)  # the caps tried: so many runs at the cap carry all the weight
 _BATCHES = 24  # of neighbouring stretches
 _SWEEPS = 100
@@ -72,8 +71,6 @@ def model_free_estimates(
     The habit must depend on the logged state alone. Under drift the values are averages over the time
     of the log. In a few long episodes, every return to a starting state counts as a start.
     """
-    if not (0 <= discount <= 1 and 0 < confidence < 1):
-        raise InputError(f"discount {discount} must be from 0 to 1, and confidence {confidence} in between")
     runs = find_runs(model, discount)
     n_runs = len(runs.first)
     longest = float((runs.stop - runs.first).max(initial=1))
@@ -109,7 +106,7 @@ def model_free_estimates(
     difference = value.estimate - logged_value.estimate
     gain = Interval(difference, min(gain.low, difference), max(gain.high, difference))
     if model.mdp.minimise:
-        gain = Interval(-gain.estimate, -gain.high, -gain.low)
+        gain = gain.negated()
     return value, logged_value, gain
 
 

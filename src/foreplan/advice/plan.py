@@ -58,7 +58,7 @@ def plan(model: "MeasuredModel", *, discount: float, **options: Any) -> "Measure
 def plan(  # type: ignore[misc]
     model: Any,
     *,
-    discount: float,
+    discount: Any = None,
     method: str = "cautious",
     confidence: float = 0.9,
     seed: int = 0,

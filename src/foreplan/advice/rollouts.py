@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from foreplan.advice.runs import FOLDS
 from foreplan.core.transitions import Transitions
 from foreplan.models.measured import MeasuredModel
 from foreplan.models.neighbours import Neighbours
@@ -20,7 +21,6 @@ from foreplan.support.intervals import Interval
 from foreplan.support.watch import Watch
 from foreplan.support.workers import Mapper
 
-FOLDS = 4
 _RUNS = 600  # in the whole log's model; half as many in a quarter's
 _LONGEST = 1_000  # steps of a run
 _FEWEST_ROWS = 400

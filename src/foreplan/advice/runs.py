@@ -8,6 +8,7 @@ import numpy as np
 from foreplan.models.counts import CountModel
 from foreplan.support.arrays import Flags, Floats, Ints
 
+FOLDS = 4  # a policy is chosen again without each of these parts of a log, and judged on it
 _FEW = 20  # episodes; with fewer, long ones are cut into stretches
 _TAIL = 0.005  # of the discounted weight, left beyond the end of a stretch
 

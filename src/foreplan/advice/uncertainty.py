@@ -16,12 +16,12 @@ from foreplan.advice.evidence import Evidence
 from foreplan.advice.forecast import Forecast, forecast
 from foreplan.advice.improve import risks
 from foreplan.advice.prior import Shrinkage
+from foreplan.advice.runs import FOLDS
 from foreplan.support.arrays import Floats
 from foreplan.support.intervals import Interval
 from foreplan.support.watch import Watch
 from foreplan.support.workers import Mapper
 
-_FOLDS = 4
 _FLAT = np.array([7.0, 0.0, 0.0, 7.0])  # the terms of a prior that says next to nothing
 
 
@@ -47,12 +47,12 @@ def cross_fit(
         kept, held = fold
         found = choose(kept)
         # A pair with few rows may have none held out, so those that have some stand in for it.
-        stands_for = (held.tries > 0) / (1 - (1 - 1 / _FOLDS) ** (kept.tries + 1))
+        stands_for = (held.tries > 0) / (1 - (1 - 1 / FOLDS) ** (kept.tries + 1))
         surprise = (held.targets(found.values).means - found.q) * stands_for
         value = float(found.start_value + found.tries @ surprise)
         return value, (found.tries * np.maximum(stands_for, 1)) ** 2
 
-    folds = (fold for fold in evidence.folds(_FOLDS, np.random.default_rng(seed)) if fold[0].tries.any())
+    folds = (fold for fold in evidence.folds(FOLDS, np.random.default_rng(seed)) if fold[0].tries.any())
     values, squares = zip(*each(judge, folds), strict=True)
     return CrossFit(float(np.mean(values)), np.sqrt(sum(squares) / len(values)))
 

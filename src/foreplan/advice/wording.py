@@ -5,6 +5,11 @@ from collections.abc import Iterable
 
 from foreplan.support.intervals import Interval
 
+ENDLESS = (
+    "no episode in the log ends, so at discount 1 the total has no limit; use a discount below 1, "
+    "or mark the endings with done"
+)
+
 
 def number_form(intervals: Iterable[Interval]) -> str:
     """A number format that shows two digits of the narrowest interval's width."""
@@ -15,6 +20,23 @@ def number_form(intervals: Iterable[Interval]) -> str:
 
 def span(interval: Interval, form: str, confidence: float) -> str:
     return f"{100 * confidence:.10g}% interval {interval.low:{form}} to {interval.high:{form}}"
+
+
+def named(
+    value: Interval | None, logged_value: Interval | None, gain: Interval | None, *, minimise: bool
+) -> dict[str, Interval]:
+    """Those that there are."""
+    worth, better = ("cost", "saving") if minimise else ("value", "gain")
+    found = {f"{worth} of the policy": value, f"{worth} of the habit": logged_value, better: gain}
+    return {name: interval for name, interval in found.items() if interval is not None}
+
+
+def listed(intervals: dict[str, Interval], confidence: float) -> list[str]:
+    form = number_form(intervals.values())
+    return [
+        f"  {name}: {each.estimate:{form}} ({span(each, form, confidence)})"
+        for name, each in intervals.items()
+    ]
 
 
 def of_gain(gain: Interval, form: str, confidence: float, *, minimise: bool, drifts: bool) -> str:

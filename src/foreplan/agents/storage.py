@@ -63,6 +63,8 @@ def load_agent(path: str | os.PathLike[str], env: Any) -> Agent:
         agent: Agent = kind(env, **header["options"])
     except TypeError as error:
         raise InputError(f"{path}: the file is damaged ({error}); save the agent again") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     place, barred = agent.place, agent.table.q == -np.inf
     if _digest(place) != header["digest"]:
         raise InputError(

@@ -9,6 +9,7 @@ from foreplan.adapters.spaces import is_measured
 from foreplan.agents.agent import Agent
 from foreplan.agents.places import made
 from foreplan.support.errors import InputError, Notice, TimeLimitError
+from foreplan.support.options import need_discount
 from foreplan.support.settings import plain_name
 
 AGENTS = {
@@ -86,11 +87,11 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
 
 
 def check_discount(kind: type[Agent], options: dict[str, Any]) -> None:
-    """Python's own error would not say what a discount is. A user's subclass may bring its own."""
+    """A user's subclass may bring its own."""
     wanted = inspect.signature(kind.__init__).parameters.get("discount")
     is_required = wanted is not None and wanted.kind is wanted.KEYWORD_ONLY and wanted.default is wanted.empty
-    if is_required and options.get("discount") is None:
-        raise InputError("give discount=, what a reward one step later is worth, from 0 to 1")
+    if is_required:
+        need_discount(options.get("discount"))
 
 
 def suited(kind: type[Agent], env: Any, options: dict[str, Any]) -> type[Agent]:

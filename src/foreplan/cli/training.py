@@ -16,6 +16,7 @@ from foreplan.cli.options import LogReading, ModelReading, Reading
 from foreplan.cli.runs import NamedEnv, for_seed, grid_of, resuming, write_files
 from foreplan.cli.sources import is_table, load_source
 from foreplan.support.errors import InputError, Notice, WorkerError
+from foreplan.support.options import need_discount
 
 _ENV = "A built-in world (DynaMaze), a Gymnasium id (Taxi-v4) or a model's table."
 _AGENT = (
@@ -130,8 +131,8 @@ def train(
     if resume is not None:
         fixed = {"agent": agent, "seed": None if "{seed}" in str(resume) else seed}
         refuse(fixed, f"cannot be changed: {resume} goes on as it was saved")
-    elif settings.discount is None and "discount" not in grid:
-        raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
+    elif "discount" not in grid:
+        need_discount(settings.discount, "--discount G")
     chosen = range(seed or 0, (seed or 0) + seeds)
     check_outputs({"--report": report}, inputs=[env, *(log or [])])
     _check_files(chosen, resume, save, policy, output, inputs=[env, *(log or [])])

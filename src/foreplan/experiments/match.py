@@ -3,7 +3,6 @@
 import os
 import warnings
 from functools import partial
-from numbers import Real
 from typing import Any
 
 from foreplan.experiments.lineup import is_program, names_of, player_in
@@ -14,7 +13,7 @@ from foreplan.experiments.referee import Referee
 from foreplan.search.problems import problem_of
 from foreplan.search.searcher import Searcher
 from foreplan.support.errors import InputError, Notice
-from foreplan.support.options import check_whole
+from foreplan.support.options import check_confidence, check_whole
 from foreplan.support.resuming import resume
 from foreplan.support.watch import Watch
 from foreplan.support.workers import check_workers, spread
@@ -62,8 +61,7 @@ def match(
         check_whole(name, number, least)
     check_whole("the seed", seed, 0)
     check_workers(workers, executor)
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise InputError(f"the confidence must be above 0 and below 1, such as 0.9, not {confidence!r}")
+    check_confidence(confidence)
     if opening and games % 2:
         raise InputError(f"each opening is played from both seats, so games must be even, not {games}")
     if (problem := problem_of(game)).players != 2:

@@ -14,7 +14,7 @@ from foreplan.experiments.sweep_records import key_of, store_of
 from foreplan.experiments.sweep_result import Sweep
 from foreplan.experiments.training_run import Order, Recipe, Run
 from foreplan.support.errors import InputError, Notice, WorkerError
-from foreplan.support.options import check_whole
+from foreplan.support.options import check_confidence, check_whole, need_discount
 from foreplan.support.resuming import describe, resume
 from foreplan.support.watch import Watch
 from foreplan.support.workers import check_workers, spread
@@ -60,8 +60,7 @@ def sweep(
     if not (log is None or hasattr(log, "tally") or hasattr(log, "measures")):
         raise InputError("log= takes what learn returns, as in log=learn(table)")
     orders = orders_for({} if vary is None else vary, range(seed, seed + seeds), options)
-    if "discount" not in options | orders[0].options:
-        raise InputError("give discount=, what a reward one step later is worth, from 0 to 1")
+    need_discount((options | orders[0].options).get("discount"))
     result = carry_out(
         Recipe(env, options, log, steps, episodes, time_limit),
         orders,
@@ -121,8 +120,7 @@ def carry_out(
 ) -> Sweep:
     """`arrived` hears of each run, with the place of its order, unless there are `records`."""
     check_workers(workers, executor)
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise InputError(f"the confidence must be above 0 and below 1, such as 0.9, not {confidence!r}")
+    check_confidence(confidence)
     varied = tuple(orders[0].setting)
     places = {key: at for at, key in enumerate(dict.fromkeys((*o.setting.values(),) for o in orders))}
 

@@ -8,5 +8,8 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def negated(self) -> "Interval":
+        return Interval(-self.estimate, -self.high, -self.low)
+
     def __repr__(self) -> str:
         return f"Interval(estimate={self.estimate:.4g}, low={self.low:.4g}, high={self.high:.4g})"

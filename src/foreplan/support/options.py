@@ -28,3 +28,14 @@ def check_number(name: str, number: Any, least: float = 0.0) -> float:
     if not isinstance(number, NUMBER) or not least <= float(number) < 1e300:
         raise InputError(f"{name} must be a number, at least {least:g}, not {number!r}")
     return float(number)
+
+
+def check_confidence(confidence: Any) -> None:
+    if not (isinstance(confidence, NUMBER) and 0 < float(confidence) < 1):
+        raise InputError(f"the confidence must lie between 0 and 1, as 0.9 does, not {confidence!r}")
+
+
+def need_discount(discount: Any, spelled: str = "discount=") -> None:
+    """Python's own error for a missing keyword would not say what a discount is."""
+    if discount is None:
+        raise InputError(f"give {spelled}, what a reward one step later is worth, from 0 to 1")
