@@ -25,8 +25,10 @@ LEAST_SECONDS, LEAST_MB = 0.1, 20  # less is noise
 MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024  # in the unit of ru_maxrss
 # Imported once, by the process that the others are forked from.
 PRELOADED = [
-    *("pandas", "gymnasium", "jinja2", "scipy.sparse.linalg", "scipy.spatial", "scipy.stats"),
-    *(f"foreplan.{name}" for name in ("cli", "agents.train", "search.mcts", "reports.pages", "reports.maps")),
+    *("pandas", "gymnasium.envs.toy_text", "jinja2", "scipy.sparse.linalg", "scipy.spatial", "scipy.stats"),
+    *("foreplan.api", "foreplan.agents.train", "foreplan.agents.explorer", "foreplan.search.mcts"),
+    *("foreplan.cli.briefings", "foreplan.reports.pages_of_logs", "foreplan.reports.pages_of_runs"),
+    *("foreplan.reports.maps", "matplotlib.backends.backend_svg"),
 ]
 
 
