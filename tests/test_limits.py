@@ -76,6 +76,7 @@ def test_a_function_that_never_closes(monkeypatch, start, actions, outcomes, wor
 
 TOO_LARGE = {
     "solve": (lambda: fp.solve(random_mdp(), horizon=10**12), "horizon"),
+    "few states": (lambda: fp.solve(random_mdp(), horizon=10**8 + 1), "100,000,000 steps"),
     "evaluate": (lambda: fp.evaluate(random_mdp(), "uniform", horizon=10**12), "horizon"),
     "search": (lambda: fp.MCTS(random_mdp(), horizon=10**12).search(0, simulations=1), "shorter horizon"),
     "sample": (lambda: fp.solve(random_mdp(), discount=0.5).sample(episodes=10**12), "100,000,000 rows"),

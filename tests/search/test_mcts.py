@@ -214,6 +214,13 @@ def test_an_evaluator_and_a_prior_guide_the_search():
     assert found.visits[found.actions.index(0)] > 50
 
 
+def test_with_rave_a_lucky_playout_does_not_rank_an_action_second():
+    found = fp.MCTS(fp.worlds.Go(), rave=True).search(simulations=2_000)
+    well_tried = (found.visits >= 0.3 * found.visits[0]).tolist()
+    assert well_tried == sorted(well_tried, reverse=True) and not well_tried[-1]
+    assert np.nanmax(found.values) > found.value
+
+
 def test_one_seed_gives_one_result():
     def visits(seed):
         found = fp.MCTS(FOUR, seed=seed, threads=2).search(simulations=50_001)

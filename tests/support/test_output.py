@@ -8,6 +8,7 @@ from foreplan.support import workbooks
 from foreplan.support.errors import InputError, Notice
 from foreplan.support.output import atomic_write, check_output, write_table
 from foreplan.support.tables import open_table
+from foreplan.support.textfiles import label_text
 
 LABELS = ["=1+1", "'=1+1", "@home", "-1", "+2", "'-1", "-a", 'say "no", twice', "two\nlines", "1.10", "東京"]
 LABELS += [
@@ -87,3 +88,24 @@ def test_a_label_too_long_for_a_cell_is_refused_and_not_cut(tmp_path, label):
     with pytest.raises(InputError, match="32,767 characters"):
         write_table({"state": np.array([label], object)}, tmp_path / "t.xlsx")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ((1, "a"), "1,a"),
+        ((), ""),
+        ((1, ()), "1,"),
+        ((1, (2,)), "1,2"),
+        (("a,b", "(c"), '"a,b",(c'),
+        ((0, (1, 2)), '0,"1,2"'),
+    ],
+)
+def test_the_text_of_a_tuple(label, text):
+    assert label_text(label) == text
+
+
+def test_labels_that_are_equal_keep_their_own_spelling(tmp_path):
+    labels = np.fromiter([(1, 0), (True, 0), (1.0, 0)] * 2, object)
+    write_table({"state": labels}, tmp_path / "states.csv")
+    assert (tmp_path / "states.csv").read_text().split()[1:] == ['"1,0"', '"True,0"', '"1.0,0"'] * 2

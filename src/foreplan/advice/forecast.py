@@ -84,20 +84,7 @@ def forecast(
     matrix.eliminate_zeros()
     paid = np.bincount(states[evidence.pairs], chances * evidence.rewards, n)
     rewards = np.append(paid + stuck * stuck_value, [0.0, float(pooled @ evidence.rewards)])
-    rewards = rewards.astype(np.float64)
-    first_pair = np.minimum(np.arange(n + 4), n + 2).astype(np.uint32)
-    arrays = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
-    chain = System(
-        first_pair,
-        arrays[0],
-        arrays[1],
-        matrix.data,
-        rewards,
-        discount,
-        int(np.diff(matrix.indptr).max()),
-        0.0,
-        True,
-    )
+    chain = System.of_matrix(matrix, rewards.astype(np.float64), discount)
     watch.tick()
     goal = 1e-7 * float(np.abs(rewards - np.median(rewards[:n])).mean())
     start = None if guess is None else np.append(guess, [0.0, fit.pooled_weights @ guess[states], 0.0])

@@ -78,18 +78,8 @@ class Counted:
         first_pair[1:] = np.cumsum(np.append(np.bincount(self._state_of) + self.has_untried, 0))
         rewards, lengths = np.full(first_pair[-1], untried), np.zeros(first_pair[-1] + 1, np.uint32)
         rewards[places], lengths[places + 1] = paid, np.bincount(self._pair_of)
-        outcomes = np.cumsum(lengths, dtype=np.uint32), self._successors.astype(np.uint32), chances
-        system = System(
-            first_pair,
-            outcomes[0],
-            outcomes[1],
-            outcomes[2],
-            rewards,
-            self.discount,
-            int(lengths.max()),
-            0.0,
-            True,
-        )
+        outcomes = np.cumsum(lengths), self._successors, chances
+        system = System.of_arrays(first_pair, outcomes, rewards, self.discount)
         iteration = Iteration(system, Job(None, "auto", Watch("planning")), lambda _: precision)
         best = iteration.run(np.append(start[self.states], 0.0), persist=False).best
         values = np.full(self._n_states, untried)

@@ -15,6 +15,7 @@ from foreplan.cli.options import Goal, LogReading, ModelReading, PolicyReading, 
 from foreplan.cli.reasons import reason, with_reason
 from foreplan.cli.sources import kind_of, load_mdp
 from foreplan.support.errors import InputError, Notice
+from foreplan.support.options import need_discount
 
 _MODEL = "A table, a built-in world (gridworld, DynaMaze) or a Gymnasium id (Taxi-v4)."
 _LOGS = "Tables with one row for each step taken, or Minari data sets. The first may be a saved model."
@@ -193,8 +194,7 @@ def evaluate(
     shared = dict.fromkeys(("discount", "output", "report", "seed"))
     for_models = vars(goal) | {"average": goal.average or None} | vars(model_reading) | vars(files) | shared
     refuse(for_models, f"is for a known model, and {first} is read as a log{way_out}")
-    if goal.discount is None:
-        raise InputError("give --discount G, what a reward one step later is worth, from 0 to 1")
+    need_discount(goal.discount, "--discount G")
     check_outputs({"--output": files.output, "--report": files.report}, inputs=[*sources, policy])
     if kind == "unsure":
         warnings.warn(f"{first} has no probabilities, so it is read as a log{way_out}.", Notice, stacklevel=1)

@@ -14,7 +14,7 @@ from foreplan.cli.groups import given, refuse
 from foreplan.cli.logs import is_saved_model
 from foreplan.cli.options import ModelReading, Reading
 from foreplan.support.errors import InputError
-from foreplan.support.settings import literal
+from foreplan.support.settings import literal, plain_name
 
 
 def load_mdp(name: str, reading: Reading, model_reading: ModelReading) -> "fp.MDP":
@@ -36,7 +36,7 @@ def load_source(name: str, reading: Reading, model_reading: ModelReading, *, fil
         return fp.read_mdp(name, start=model_reading.start, **table_options)
 
     keywords = dict(map(parse_setting, model_reading.option or []))
-    maker = fp.worlds.WORLDS.get(name)
+    maker = {plain_name(known): maker for known, maker in fp.worlds.WORLDS.items()}.get(plain_name(name))
     source = make_with(name, maker, keywords) if maker else _environment(name, keywords)
     refuse(table_options, f"is for tables, and {name} is not a file")
     return _starting_in(source, model_reading.start) if isinstance(source, fp.MDP) else source

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any, overload
 
 import numpy as np
@@ -124,26 +124,31 @@ def united(kinds: Sequence[Labels]) -> tuple[Labels, list[Ints]]:
     return whole, places
 
 
+def _twins_among(texts: list[str]) -> tuple[str, str] | None:
+    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    firsts: dict[str, int] = {}
+    for at, text in enumerate(folded):
+        first = firsts.setdefault(text.strip(" \t\0").removesuffix("."), at)
+        # Boards of one size differ in where their spaces or dots are.
+        if first != at and (folded[first] == text or len(folded[first]) != len(text)):
+            return texts[first], texts[at]
+    return None
+
+
 def look_alikes(*kinds: Labels) -> list[str]:
     """For each kind of label, a word on the first two that may be one, typed in two ways."""
     words = []
     for labels in kinds:
         if isinstance(labels._labels, range):
             continue
-        seen: dict[tuple[int, str], tuple[str, str]] = {}
-        parts = (enumerate(label) if isinstance(label, tuple) else [(-1, label)] for label in labels)
-        for place, label in dict.fromkeys(chain.from_iterable(parts)):
-            if isinstance(label, str):
-                folded = unicodedata.normalize("NFKC", label).casefold()
-                key = place, folded.strip(" \t\0").removesuffix(".")
-                twin, twin_folded = seen.setdefault(key, (label, folded))
-                # Boards of one size differ in where their spaces or dots are.
-                if twin != label and (twin_folded == folded or len(twin_folded) != len(folded)):
-                    both = f"{quoted(twin)} and {quoted(label)}"
-                    words.append(
-                        f"{both} are taken as two {labels.kind}s; if they are one, spell it one way."
-                    )
-                    break
+        plain = [label for label in labels if isinstance(label, str)]
+        tuples = [label for label in labels if isinstance(label, tuple)] if len(plain) < len(labels) else []
+        parts = (
+            [part for part in dict.fromkeys(place) if isinstance(part, str)] for place in zip_longest(*tuples)
+        )
+        if twins := next(filter(None, map(_twins_among, chain([plain], parts))), None):
+            both = " and ".join(map(quoted, twins))
+            words.append(f"{both} are taken as two {labels.kind}s; if they are one, spell it one way.")
     return words
 
 

@@ -105,7 +105,7 @@ def _acting_first(labels: Labels, sources: Ints) -> tuple[Labels, Ints]:
     first_row = np.full(len(labels), len(sources))
     np.minimum.at(first_row, sources, np.arange(len(sources)))
     order = np.argsort(first_row, kind="stable")
-    return Labels([labels[position] for position in order.tolist()], "state"), np.argsort(order)
+    return Labels(list(map(list(labels).__getitem__, order.tolist())), "state"), np.argsort(order)
 
 
 def _unused(table: Table) -> str:

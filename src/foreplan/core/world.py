@@ -8,7 +8,7 @@ from foreplan.core.mdp import MDP
 from foreplan.support.arrays import Floats, Indices, Ints
 from foreplan.support.compiled import bare_kernel, inlined, inlined_kernel
 from foreplan.support.errors import InputError
-from foreplan.support.random import Rng, uniform
+from foreplan.support.random import Rng, uniform, weighted
 
 _MOST_PAIRS = 250_000_000  # states times actions: 2 GB
 
@@ -61,12 +61,10 @@ def draw_start(world: World, rng: Rng) -> int:
 def draw_step(world: World, state: int, action: int, rng: Rng) -> tuple[int, float, bool]:
     """The next state, the reward, and whether the episode ended. An ending without a state stays put."""
     pair = world.pairs[state, action]
-    outcome, last = np.int64(world.first_outcome[pair]), world.first_outcome[pair + 1] - 1
+    outcome: Any = np.int64(world.first_outcome[pair])
+    last = world.first_outcome[pair + 1] - 1
     if outcome < last:
-        left = uniform(rng) - world.probabilities[outcome]
-        while left >= 0 and outcome < last:
-            outcome += 1
-            left -= world.probabilities[outcome]
+        outcome = weighted(world.probabilities, outcome, last, uniform(rng))
     return take_outcome(world, state, outcome)
 
 

@@ -13,7 +13,7 @@ from foreplan.reports.canvas import BLUE, COLOURS, GREY, ORANGE, legend, resize
 from foreplan.reports.views import is_a, shown
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_confidence, check_whole
 
 
 def draw_curve(
@@ -29,8 +29,7 @@ def draw_curve(
     if x not in ("episode", "steps") or y not in ("return", "length"):
         raise InputError(f'x is "episode" or "steps", and y is "return" or "length", not {x!r} and {y!r}')
     check_whole("points", points)
-    if not 0 < check_share("the confidence", confidence) < 1:
-        raise InputError(f"the confidence must lie between 0 and 1, not {confidence!r}")
+    check_confidence(confidence)
     groups = result if isinstance(result, dict) else {"": result}
     lines, sizes, costs = [], set(), False
     for group, colour in zip(groups.values(), cycle(COLOURS)):

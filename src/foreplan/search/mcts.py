@@ -268,7 +268,10 @@ class MCTS(Searcher):
         edges, line = root_edges(self._trees), np.zeros(_LONGEST_LINE, np.int64)
         chosen, visits = favourite(edges, self._rules), edges["visits"].astype(np.int64)
         values = np.where(visits > 0, edges["value"], np.nan)
-        order = best_first(values, visits)
+        # A prior or RAVE leaves many actions with a playout or two, whose value would flatter them.
+        guided = self._rules.has_prior or self._rules.rave > 0
+        trusted = (edges["plies"] > 0) | (visits >= guided * _WELL_TRIED * visits[chosen])
+        order = best_first(np.where(trusted, values, np.nan), visits)
         order = np.concatenate([[chosen], order[order != chosen]])
         tree = max(self._trees, key=is_settled) if len(self._trees) > 1 else self._trees[0]
         length = trace_line(tree, int(edges["action"][chosen]), line)

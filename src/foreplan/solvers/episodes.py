@@ -17,6 +17,7 @@ from foreplan.solvers.system import System, system_of
 from foreplan.support.arrays import Columns, Flags, Floats, Indices, Ints
 from foreplan.support.compiled import inlined, kernel
 from foreplan.support.errors import InputError
+from foreplan.support.random import weighted
 from foreplan.support.shown import Shown
 from foreplan.support.watch import Watch
 
@@ -135,13 +136,8 @@ def _check_rows(rows: int) -> None:
 
 @inlined
 def _draw(weights: Floats, first: int, stop: int, rng: np.random.Generator) -> int:
-    position, last = np.int64(first), np.int64(stop) - 1
-    if position < last:
-        left = rng.random() - weights[position]
-        while left >= 0 and position < last:
-            position += 1
-            left -= weights[position]
-    return position  # type: ignore[return-value]
+    position: Any = np.int64(first)
+    return weighted(weights, position, stop - 1, rng.random()) if position + 1 < stop else position
 
 
 @kernel

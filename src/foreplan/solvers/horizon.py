@@ -21,6 +21,7 @@ from foreplan.support.compiled import kernel
 from foreplan.support.errors import InputError
 from foreplan.support.watch import Watch
 
+_MOST_STEPS = 100_000_000
 _MOST_CELLS = 2_000_000_000  # steps times states; the policy can take a byte for each
 _BLOCK_WORK = 1_000_000  # outcomes backed up in one compiled call
 
@@ -78,10 +79,11 @@ class Horizon:
     policy: Policy | None = None
 
     def __post_init__(self) -> None:
-        if self.steps * self.mdp.n_states > _MOST_CELLS:
+        if self.steps > _MOST_STEPS or self.steps * self.mdp.n_states > _MOST_CELLS:
             raise InputError(
                 f"a horizon of {self.steps:,} steps with {self.mdp.n_states:,} states is over the limit of "
-                f"{_MOST_CELLS:,} steps times states; use a shorter one, a discount or the average reward"
+                f"{_MOST_STEPS:,} steps, or {_MOST_CELLS:,} steps times states; use a shorter one, "
+                "a discount or the average reward"
             )
 
     def backwards(self, watch: Watch, *, down_to: int = 0) -> Iterator[tuple[System, Block]]:

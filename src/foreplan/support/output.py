@@ -7,9 +7,10 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -125,8 +126,20 @@ def _cells(column: NDArray[Any], *, protected: bool = False) -> list[Any]:
     cells: list[Any] = column.tolist()
     if column.dtype.kind in "biuf":
         return cells
-    cells = [cell if cell is None or isinstance(cell, int | float) else label_text(cell) for cell in cells]
-    return [protect(cell) if isinstance(cell, str) else cell for cell in cells] if protected else cells
+    return _each_once(cells, partial(_cell, protected=protected))
+
+
+def _cell(cell: Any, *, protected: bool) -> Any:
+    if cell is None or isinstance(cell, int | float):
+        return cell
+    return protect(label_text(cell)) if protected else label_text(cell)
+
+
+def _each_once(cells: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
+    """A label fills many rows. It is known by its identity, because (1,) equals (True,)."""
+    keys = list(map(id, cells))
+    converted = {key: convert(cell) for key, cell in dict(zip(keys, cells, strict=True)).items()}
+    return list(map(converted.__getitem__, keys))
 
 
 def _rows(columns: Columns, *, protected: bool) -> Iterator[tuple[Any, ...]]:
@@ -158,8 +171,8 @@ def _write_parquet(columns: Columns, path: Path) -> None:
     for position, (name, column) in enumerate(columns.items()):
         cell = f"c{position}"
         if column.dtype.kind not in "biuf":
-            cells, kind = _cells(column), _parquet_type(column)
-            column = np.array(["" if cell is None else str(cell) for cell in cells], object)
+            texts = _each_once(column.tolist(), lambda cell: "" if cell is None else label_text(cell))
+            column, kind = np.array(texts, object), _parquet_type(column)
             cell = f"nullif({cell}::VARCHAR, '')::{kind}"
         arrays.append(np.ascontiguousarray(column))
         selected.append(f'{cell} AS "{name.replace(chr(34), chr(34) * 2)}"')

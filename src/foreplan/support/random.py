@@ -47,6 +47,16 @@ def uniform(rng: Rng) -> float:
     return np.int64(bits(rng) >> np.uint64(11)) * 2.0**-53
 
 
+@inlined
+def weighted(weights: NDArray[np.float64], first: int, last: int, drawn: float) -> int:
+    """The position that a uniform draw picks by its weight. `last` takes what rounding leaves."""
+    position, left = first, drawn - weights[first]
+    while left >= 0 and position < last:
+        position += 1
+        left -= weights[position]
+    return position
+
+
 @inlined_kernel
 def below(rng: Rng, count: int) -> int:
     """One of `range(count)`, for a count under 2**32."""

@@ -21,6 +21,7 @@ _LONGEST_HEADER = 100_000  # characters
 _BLOCKS = 256  # to a piece, so that one fits in the cache while it is copied
 _END = "\0end"  # fed in after the last line, where only an open quote would swallow it
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+_NESTED_OR_QUOTED = re.compile(r'[("\r\n]')
 _WHOLE, _POINTED = re.compile(r"(-?\d+)?"), re.compile(r"(-?\d+\.0)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)"
@@ -36,6 +37,9 @@ def label_text(label: object) -> str:
     """How a label is written in a file or in JSON. A tuple's parts are joined by commas, as in CSV."""
     if not isinstance(label, tuple):
         return str(label)
+    joined = ",".join(map(str, label))
+    if joined.count(",") < len(label) and not _NESTED_OR_QUOTED.search(joined):
+        return joined
     return ",".join(
         '"' + part.replace('"', '""') + '"' if _NEEDS_QUOTES.search(part) else part
         for part in map(label_text, label)
@@ -59,9 +63,8 @@ def typed_labels(columns: Sequence[Sequence[str | None]]) -> list[list[str]]:
     # Cells of one width that differ only in where their spaces are, such as boards, are not padded.
     exact_widths = set()
     for column in texts:
-        filled = set(column) - {""}
-        widths = set(map(len, filled))
-        if len(widths) == 1 and len({text.strip() for text in filled}) < len(filled):
+        widths = set(map(len, column)) - {0}
+        if len(widths) == 1 and len({text.strip() for text in column if text}) < len(set(column) - {""}):
             exact_widths |= widths
     bare = ([text if len(text) in exact_widths else text.strip() for text in column] for column in texts)
     return [[unprotect(text) if "'" in text else text for text in column] for column in bare]
