@@ -13,6 +13,7 @@ def test_an_agent_gives_its_discount_and_values_as_a_solution_does(minimise):
     agent.train(steps=200)
     assert agent.discount == 0.5
     assert [agent.value(at) for at in (0, 1, 2)] == ([1.5, 1, 0] if minimise else [4, 4, 0])
+    assert [agent.action_values(at) for at in (1, 2)] == [{1: 1, 2: 4}, {}]
     worth = {"action": [1, 1], "cost": [1.5, 1]} if minimise else {"action": [2, 2], "value": [4, 4]}
     assert agent.to_frame().to_dict("list") == {"state": [0, 1], **worth}
 

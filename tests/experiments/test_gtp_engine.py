@@ -195,6 +195,7 @@ def test_the_clock_limits_the_budget():
     engine = Engine(player := Lowest(simulations=77, seconds=20))
     for commands, low, high in [
         ("boardsize 5;time_settings 0 1 0;genmove b", 20, 20),
+        ("boardsize 5;time_settings 0 0 0;genmove b", 20, 20),
         ("time_settings 0 10 1;genmove b", 5, 9),
         ("time_left b 10 5;time_left w 99 1;genmove b", 1, 2),
         ("kgs-time_settings byoyomi 0 10 5;time_left b 10 5;genmove b", 5, 9),

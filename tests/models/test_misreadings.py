@@ -38,9 +38,42 @@ def test_a_cost_given_as_the_reward_of_a_known_model():
     ],
 )
 def test_a_log_with_the_newest_rows_first(name, cells):
-    assert told("runs backwards", {name: cells[::-1]})
+    assert told("runs backwards", {name: cells[::-1], "next_state": DAYS % 2})
     assert not told("runs backwards", {name: cells})
     assert not told("runs backwards", {name: cells[::-1]}, time=name)
+
+
+@pytest.mark.parametrize("name", ["Date", "date of service", "step"])
+@pytest.mark.parametrize("order", ["newest first", "shuffled", "as text"])
+def test_rows_out_of_order_are_refused_where_the_order_gives_the_next_states(name, order):
+    days = np.datetime64("2024-01-01") + 9 * DAYS
+    texts = np.array([day.strftime("%d/%m/%Y") for day in days.tolist()])
+    keys = {"newest first": -DAYS, "shuffled": np.random.default_rng(1).random(60), "as text": texts}
+    log = {"episode": np.arange(60) // 20, "state": DAYS % 5, "action": DAYS % 3, "reward": 1.0 * DAYS}
+    log[name] = DAYS if name == "step" else texts
+    mixed = {role: cells[np.lexsort((keys[order], log["episode"]))] for role, cells in log.items()}
+    with pytest.raises(fp.InputError, match=f'not in the order of column "{name}".*--time'):
+        fp.learn(mixed)
+    clean, ordered = (
+        model.mdp.to_frame().values.tolist() for model in (fp.learn(log), fp.learn(mixed, time=name))
+    )
+    assert sorted(ordered) == sorted(clean)
+
+
+def test_other_times_leave_the_order_alone():
+    dates, rng = np.datetime64("2024-01-01") + DAYS, np.random.default_rng(0)
+    assert not told("order of column", {"date": dates, "due date": rng.permutation(dates)})
+    assert not told("order of column", {"hour": DAYS * 12 % 24})
+    assert not told("order of column", {"step": DAYS % 2, "done": DAYS % 2 == 1})
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "date"}])
+def test_units_that_share_dates_need_an_episode_column(options):
+    log = {"date": np.datetime64("2024-01-01") + np.arange(60) // 6, "pump": np.arange(60) % 6}
+    log |= {"state": DAYS % 2, "action": DAYS % 3, "reward": 1.0 * DAYS, "noise": np.arange(60) / 7}
+    with pytest.raises(fp.InputError, match=r'several values of "pump".*--episode'):
+        fp.learn(log, **options)
+    assert fp.learn(log, episode="pump", **options).mdp.n_states == 2
 
 
 def test_other_falling_or_unordered_columns_are_no_times():

@@ -221,6 +221,17 @@ def test_with_rave_a_lucky_playout_does_not_rank_an_action_second():
     assert np.nanmax(found.values) > found.value
 
 
+def test_a_search_takes_the_names_of_the_other_jobs(tmp_path):
+    found = fp.MCTS(FOUR).search(simulations=10**9, time_limit=0.01)
+    assert found.simulations < 10**9
+    found.save(tmp_path / "moves.csv")
+    assert (tmp_path / "moves.csv").read_text().split()[1].startswith(f"{found.action},{found.visits[0]},")
+    with pytest.raises(fp.InputError, match="give one"):
+        fp.MCTS(FOUR).search(seconds=1, time_limit=1)
+    with pytest.raises(fp.InputError, match=r"^the game is over"):
+        fp.MCTS(FOUR).search(FOUR.position("1212121"))
+
+
 def test_one_seed_gives_one_result():
     def visits(seed):
         found = fp.MCTS(FOUR, seed=seed, threads=2).search(simulations=50_001)

@@ -84,7 +84,7 @@ class Program:
             self._process.wait(_TO_QUIT)
         self._kill()
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - _QUOTED, 0))
-        said = self._log.read().decode(errors="replace").strip()
+        said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         return f" (exit status {self._process.wait()}{f'; it said {said!r}' if said else ''})"
 
     def _give_up(self) -> None:

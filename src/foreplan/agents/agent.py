@@ -104,6 +104,12 @@ class Agent(Shown):
         """A copy of the action values, as states x actions. A masked action has the worst infinity."""
         return -self._values() if self.place.minimise else self._values().copy()
 
+    def action_values(self, state: Any, /) -> dict[Any, float]:
+        """{action: estimate} for the actions that a state allows."""
+        values = self._values()[self.place.state(state)].tolist()
+        pairs = zip(self.place.actions, values, strict=True)
+        return {action: value * self.place.sign + 0.0 for action, value in pairs if value > -np.inf}
+
     def value(self, state: Any, /) -> float:
         """The best of the state's action values: an estimate, with no bound. A terminal state is worth 0."""
         best = float(self._values()[self.place.state(state)].max())

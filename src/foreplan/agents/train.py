@@ -81,7 +81,8 @@ def make_agent(env: Any, agent: str | type[Agent] | None, **options: Any) -> Age
     taken = [name for name in inspect.signature(kind.__init__).parameters if name not in ("self", "env")]
     if unknown := [name for name in options if name not in taken]:
         raise InputError(
-            f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}"
+            f"{kind.__name__} has no option {unknown[0]}; name another agent, or use {', '.join(taken)}. "
+            "The budget is steps, episodes or time_limit; an environment's options go to gymnasium.make"
         )
     return kind(env, **options)  # type: ignore[no-any-return]
 

@@ -68,9 +68,10 @@ def match(
     settings = given(games=games, simulations=simulations, seconds=seconds, opening=opening, seed=seed)
     settings |= given(max_moves=max_moves, confidence=confidence, records=records, move_timeout=move_timeout)
     result = fp.match(game, first, second, workers=workers, executor=scheduler, progress=True, **settings)
-    if result.games:
+    if result.games:  # an empty table must not replace an earlier match's
         write(result.columns, output)
         write_report(result, report, [name])
+    if result.games or result.failures:
         print(_record(result) if as_json else _summary(name, result), flush=True)
     if result.interrupted:
         raise Exit(130)
@@ -83,7 +84,7 @@ def _record(result: "fp.MatchResult") -> str:
         {
             "first": result.first,
             "second": result.second,
-            "score": result.score._asdict(),
+            "score": result.score._asdict() if result.games else None,
             "confidence": result.confidence,
             "games": len(result.games),
             **result.tally._asdict(),

@@ -126,7 +126,8 @@ class Goal:
     ] = None
     warm_start: Annotated[str | None, Option(metavar="TABLE", help="Begin from an earlier --output.")] = None
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Give up solving after this long.")
+        float | None,
+        Option("--time-limit", "--seconds", metavar="SECONDS", help="Give up solving after this long."),
     ] = None
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from foreplan.support.arrays import Columns, Ints
 from foreplan.support.errors import InputError
 from foreplan.support.textfiles import label_text as label_text
-from foreplan.support.words import shortened
+from foreplan.support.words import counted, shortened
 
 Label = Hashable
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -124,15 +124,14 @@ def united(kinds: Sequence[Labels]) -> tuple[Labels, list[Ints]]:
     return whole, places
 
 
-def _twins_among(texts: list[str]) -> tuple[str, str] | None:
+def _twins_among(texts: list[str]) -> Iterator[tuple[str, str]]:
     folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
     firsts: dict[str, int] = {}
     for at, text in enumerate(folded):
         first = firsts.setdefault(text.strip(" \t\0").removesuffix("."), at)
         # Boards of one size differ in where their spaces or dots are.
         if first != at and (folded[first] == text or len(folded[first]) != len(text)):
-            return texts[first], texts[at]
-    return None
+            yield texts[first], texts[at]
 
 
 def look_alikes(*kinds: Labels) -> list[str]:
@@ -146,9 +145,12 @@ def look_alikes(*kinds: Labels) -> list[str]:
         parts = (
             [part for part in dict.fromkeys(place) if isinstance(part, str)] for place in zip_longest(*tuples)
         )
-        if twins := next(filter(None, map(_twins_among, chain([plain], parts))), None):
-            both = " and ".join(map(quoted, twins))
-            words.append(f"{both} are taken as two {labels.kind}s; if they are one, spell it one way.")
+        if twins := [*chain.from_iterable(map(_twins_among, chain([plain], parts)))]:
+            both, more = " and ".join(map(quoted, twins[0])), len(twins) - 1
+            words.append(
+                f"{both} are taken as two {labels.kind}s; if they are one, spell it one way."
+                + f" The same goes for {counted(more, 'more pair')}." * bool(more)
+            )
     return words
 
 

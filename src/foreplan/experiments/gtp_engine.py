@@ -204,7 +204,8 @@ class Engine:
                 raise InputError("syntax error")
 
     def _set_clocks(self, main: float, period: float, stones: int, *, japanese: bool = False) -> None:
-        if period and not stones:  # the protocol's way to say that there is no limit
+        # The first is the protocol's way to say that there is no limit, and the second can mean nothing else.
+        if (period and not stones) or not (main or period):
             main = math.inf
         settings = main, period, stones if period else 0, japanese
         self._clocks = Clock(*settings), Clock(*settings)

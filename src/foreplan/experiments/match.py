@@ -132,8 +132,8 @@ def _caveats(result: MatchResult, game: Any, max_moves: int, deterministic: bool
         caveats.append(f"Ctrl-C stopped the match; the {count:,} finished games are kept.")
     if failures := result.failures:
         caveats.append(
-            f"{len(failures):,} of the games failed, and count for neither player; the score is that of the "
-            f"rest. With records (--records), the same match retries them. The first was {failures[0]}."
+            f"{len(failures):,} of the games failed, and count for neither player. "
+            f"With records (--records), the same match retries them. The first was {failures[0]}."
         )
     longer = result.opening + 2
     vary = f"Vary them with random first moves, as in opening={longer} (--opening {longer})."

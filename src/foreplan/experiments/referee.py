@@ -15,6 +15,7 @@ from foreplan.experiments.match_result import FailedGame, PlayedGame
 from foreplan.experiments.players import RESIGN, Player
 from foreplan.search.problems import problem_of
 from foreplan.support.errors import InputError
+from foreplan.support.words import counted
 from foreplan.support.workers import Pulse
 from foreplan.worlds.go.game import Go
 
@@ -61,7 +62,7 @@ class Referee:
         try:
             yield
         except ProgramError as error:
-            raise _BrokeDownError(self.names[who], f"{error}, after {moves} moves") from None
+            raise _BrokeDownError(self.names[who], f"{error}, after {counted(moves, 'move')}") from None
 
     def _seed(self, number: int, stream: int) -> int:
         return int(

@@ -28,6 +28,8 @@ def figure(value: float | None) -> str:
 
 def match_verdict(result: "MatchResult") -> tuple[str, str]:
     """The score, and who is the stronger."""
+    if not result.games:
+        return "No game was finished, so there is no score", "Nothing shows which is the stronger."
     estimate, low, high = result.score
     stronger = result.first if low > 0.5 else result.second if high < 0.5 else None
     return (

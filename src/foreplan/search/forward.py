@@ -58,18 +58,23 @@ class _ForwardSearch(Searcher):
         reseed(self.kit.words, slot_of(memo, mix(0, below(self.kit.rng, 1))))
 
     def search(
-        self, state: Any = None, *, simulations: int | None = None, seconds: float | None = None
+        self,
+        state: Any = None,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        time_limit: float | None = None,
     ) -> SearchResult:
         """With a budget, deepen until it is spent, `depth` is reached or the answer is exact.
 
         The answer is that of the last depth that was finished, `result.depth`. Without a budget, `depth` is
         finished, or refused after 100 million steps (2 million in Python). With neither, 200,000 steps.
         """
-        self._budgeted = simulations is not None or seconds is not None
+        self._budgeted = (simulations, seconds, time_limit) != (None, None, None)
         if not self._budgeted:
             most = _MOST_COMPILED_STEPS if self.problem.compiled else _MOST_PLAIN_STEPS
             simulations = most if self.depth else _USUAL_STEPS
-        return super().search(state, simulations=simulations, seconds=seconds)
+        return super().search(state, simulations=simulations, seconds=seconds, time_limit=time_limit)
 
     def _plan(self, depth: int, salt: int) -> Plan:
         final = depth == self._last  # then the same steps left have another value, so they need other tags

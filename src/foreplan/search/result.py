@@ -1,12 +1,13 @@
 """What a search found."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foreplan.core.labels import Labels
+from foreplan.core.labels import Labels, save_table
 from foreplan.support.arrays import Columns, Flags, Floats, Ints
 from foreplan.support.shown import Shown
 
@@ -56,6 +57,10 @@ class SearchResult(Shown):
         from foreplan.support.output import to_frame
 
         return to_frame(self.columns())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `columns()` as CSV, TSV, JSON Lines, Parquet or xlsx, by the extension."""
+        save_table(self.columns(), path)
 
     def __repr__(self) -> str:
         value = (

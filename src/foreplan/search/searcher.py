@@ -95,13 +95,21 @@ class Searcher(ABC):
         self._game = game if isinstance(game := getattr(self.problem, "game", None), Shown) else None
 
     def search(
-        self, state: Any = None, *, simulations: int | None = None, seconds: float | None = None
+        self,
+        state: Any = None,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        time_limit: float | None = None,
     ) -> SearchResult:
         """Search until either budget is spent, or the answer is proven; with neither, 10,000 simulations.
 
         Without a state, it searches the start, or where the environment is now.
+        `time_limit` is `seconds`, by the name that `solve` and `train` use.
         """
-        budget, problem = Budget(simulations, seconds), self.problem
+        if not (seconds is None or time_limit is None):
+            raise InputError("seconds and time_limit are the same budget; give one")
+        budget, problem = Budget(simulations, time_limit if seconds is None else seconds), self.problem
         root, legal = self._root(state)
         found = self._search(root, legal, budget)
         below = () if found.top is None else found.top[:, 1].astype(np.int64).tolist()
@@ -126,7 +134,8 @@ class Searcher(ABC):
     def _root(self, state: Any) -> tuple[Any, Ints]:
         root = self.problem.root(state, self.kit)
         if len(legal := self._legal(root)) == 0:
-            raise InputError(f"state {self.problem.shown(root)!r} is terminal: there is no action to take")
+            what = "the game is over" if self._game else f"state {self.problem.shown(root)!r} is terminal"
+            raise InputError(f"{what}: there is no action to take")
         return root, legal
 
     def _legal(self, state: Any) -> Ints:

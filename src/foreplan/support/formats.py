@@ -165,9 +165,12 @@ def _choose_sheet(
         name
         for name, rows in heads.items()
         if any(len(wanted & {plain_name(cell or "") for cell in row}) > 1 for row in rows)
-    ] or list(heads)
-    if len(filled) > 1:
-        raise InputError(f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python)")
+    ]
+    way_out = "" if filled else ", or name the columns, as none has the usual ones"
+    if len(filled := filled or list(heads)) > 1:
+        raise InputError(
+            f"{path}: choose one of the sheets {filled} with --sheet (sheet= in Python){way_out}"
+        )
     if not names:
         raise InputError(f"{path}: this workbook has no sheets")
     return (filled or names)[0]

@@ -129,6 +129,7 @@ class Go(Game):
 
     def with_turn(self, state: Any, player: int) -> Board:
         """The same stones with this player to move, 0 for Black, even if the game was over."""
+        check_whole("the player, 0 for Black or 1 for White,", player, 0, most=1)
         board = self.checked(state).copy()
         facts = board[0]
         if facts["mover"] != BLACK + player:
@@ -156,6 +157,7 @@ class Go(Game):
         return _area(self._grid, self.checked(state).copy()) - self.komi
 
     def action_text(self, action: int) -> str:
+        check_whole("an action", action, 0, most=self.pass_action)
         return (
             "pass"
             if action == self.pass_action
