@@ -28,7 +28,7 @@ def test_bad_options_are_refused_at_the_start(run, options):
 
 def test_a_match_with_failed_games_says_so_in_its_status(run):
     done = run("match Go --size 5 --komi 0 --games 2 random", f"gtp:{shlex.quote(sys.executable)} -ISc pass")
-    assert (done.status, done.out) == (1, "") and "2 of the games failed" in done.err
+    assert done.status == 1 and "there is no score" in done.out and "2 of the games failed" in done.err
 
 
 def test_search_takes_a_position_of_go(run):
