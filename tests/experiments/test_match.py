@@ -130,7 +130,7 @@ def test_cut_games_are_told():
         ("random", {"games": 0}, "games must be a whole number"),
         ("random", {"games": 3, "opening": 2}, "must be even"),
         ("random", {"opening": 9}, "leaves none to play"),
-        ("random", {"confidence": 95}, "above 0 and below 1"),
+        ("random", {"confidence": 95}, "between 0 and 1"),
     ],
 )
 def test_refusals(player, options, message):

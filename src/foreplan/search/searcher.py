@@ -134,8 +134,8 @@ class Searcher(ABC):
     def _root(self, state: Any) -> tuple[Any, Ints]:
         root = self.problem.root(state, self.kit)
         if len(legal := self._legal(root)) == 0:
-            what = "the game is over" if self._game else f"state {self.problem.shown(root)!r} is terminal"
-            raise InputError(f"{what}: there is no action to take")
+            what = "the game is over, so the state" if self._game else f"state {self.problem.shown(root)!r}"
+            raise InputError(f"{what} is terminal: there is no action to take")
         return root, legal
 
     def _legal(self, state: Any) -> Ints:
