@@ -102,7 +102,7 @@ def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
             _write_parquet(columns, draft)
             return
         if kind == _WORKBOOK:
-            write_workbook(list(columns), _rows(columns, protected=False), draft, path)
+            write_workbook(list(columns), _rows(columns, as_csv=False), draft, path)
             return
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:
@@ -111,7 +111,7 @@ def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
             else:
                 writer = csv.writer(file, delimiter=_DELIMITERS[kind], lineterminator="\n")
                 writer.writerow(map(protect, columns))
-                writer.writerows(_rows(columns, protected=True))
+                writer.writerows(_rows(columns, as_csv=True))
 
 
 def to_frame(columns: Columns) -> "pd.DataFrame":
@@ -122,34 +122,43 @@ def to_frame(columns: Columns) -> "pd.DataFrame":
     return pd.DataFrame(columns)
 
 
-def _cells(column: NDArray[Any], *, protected: bool = False) -> list[Any]:
-    cells: list[Any] = column.tolist()
-    if column.dtype.kind in "biuf":
-        return cells
-    return _each_once(cells, partial(_cell, protected=protected))
-
-
 def _cell(cell: Any, *, protected: bool) -> Any:
     if cell is None or isinstance(cell, int | float):
         return cell
     return protect(label_text(cell)) if protected else label_text(cell)
 
 
-def _each_once(cells: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
+def _each_once(column: NDArray[Any], convert: Callable[[Any], Any]) -> NDArray[Any]:
     """A label fills many rows. It is known by its identity, because (1,) equals (True,)."""
-    keys = list(map(id, cells))
-    converted = {key: convert(cell) for key, cell in dict(zip(keys, cells, strict=True)).items()}
-    return list(map(converted.__getitem__, keys))
+    column = column.astype(object, copy=False)
+    identities = np.fromiter(map(id, column), np.uintp, len(column))
+    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
+    return np.fromiter(map(convert, column[firsts]), object, len(firsts))[places]
 
 
-def _rows(columns: Columns, *, protected: bool) -> Iterator[tuple[Any, ...]]:
-    for first in range(0, max(map(len, columns.values())), _BATCH):
-        batch = (_cells(column[first : first + _BATCH], protected=protected) for column in columns.values())
-        yield from zip(*batch, strict=True)
+def _spelled(column: NDArray[Any]) -> NDArray[Any]:
+    """Floats as text if they repeat, as a model's probabilities do: spelling them is most of the work."""
+    if column.dtype != np.float64 or len(np.unique(column[:_BATCH])) > _BATCH / 8:
+        return column
+    bits, places = np.unique(column.view(np.int64), return_inverse=True)  # which keeps -0.0 apart
+    return np.fromiter(map(repr, bits.view(np.float64).tolist()), object, len(bits))[places]
+
+
+def _rows(columns: Columns, *, as_csv: bool) -> Iterator[tuple[Any, ...]]:
+    cells = [
+        _each_once(column, partial(_cell, protected=as_csv))
+        if column.dtype.kind not in "biuf"
+        else _spelled(column)
+        if as_csv
+        else column
+        for column in columns.values()
+    ]
+    for first in range(0, max(map(len, cells)), _BATCH):
+        yield from zip(*(column[first : first + _BATCH].tolist() for column in cells), strict=True)
 
 
 def _write_json_lines(columns: Columns, file: TextIO) -> None:
-    for row in _rows(columns, protected=False):
+    for row in _rows(columns, as_csv=False):
         # JSON has no infinity.
         cells = (str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
         file.write(json.dumps(dict(zip(columns, cells, strict=True)), ensure_ascii=False) + "\n")
@@ -171,8 +180,8 @@ def _write_parquet(columns: Columns, path: Path) -> None:
     for position, (name, column) in enumerate(columns.items()):
         cell = f"c{position}"
         if column.dtype.kind not in "biuf":
-            texts = _each_once(column.tolist(), lambda cell: "" if cell is None else label_text(cell))
-            column, kind = np.array(texts, object), _parquet_type(column)
+            texts = _each_once(column, lambda cell: "" if cell is None else label_text(cell))
+            column, kind = texts, _parquet_type(column)
             cell = f"nullif({cell}::VARCHAR, '')::{kind}"
         arrays.append(np.ascontiguousarray(column))
         selected.append(f'{cell} AS "{name.replace(chr(34), chr(34) * 2)}"')
