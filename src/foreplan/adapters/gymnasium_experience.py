@@ -11,7 +11,7 @@ from foreplan.core.transitions import Transitions
 from foreplan.core.vectors import MOST_MEASUREMENTS, as_states
 from foreplan.support.arrays import Floats
 from foreplan.support.errors import InputError
-from foreplan.support.options import check_whole
+from foreplan.support.options import check_seed, check_whole
 
 _USUAL_STEPS = 2_000
 _MOST_NUMBERS = 50_000_000
@@ -22,7 +22,7 @@ def experience(
 ) -> tuple[Transitions, tuple[Floats, Floats], bool, int | None]:
     """The steps, the bounds of the space, whether it is discrete, and the time limit."""
     check_whole("steps", steps := _USUAL_STEPS if steps is None else steps)
-    check_whole("the seed", seed, 0)
+    check_seed(seed)
     if not isinstance(env, Env):
         raise InputError("a model learns from one environment, not a vector of them")
     if isinstance(env.action_space, spaces.Box):

@@ -24,7 +24,7 @@ from foreplan.solvers.total import solve_total
 from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError, ToleranceError
 from foreplan.support.intervals import Interval
-from foreplan.support.options import check_confidence, check_share, check_whole, need_discount
+from foreplan.support.options import check_confidence, check_seed, check_share, need_discount
 from foreplan.support.output import to_frame
 from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
@@ -152,7 +152,7 @@ def check_options(discount: float, confidence: float, seed: int) -> None:
     need_discount(discount)
     check_share("the discount", discount)
     check_confidence(confidence)
-    check_whole("the seed", seed, 0)
+    check_seed(seed)
 
 
 def study(model: CountModel, discount: float, watch: Watch) -> tuple[Evidence, Beliefs]:

@@ -23,11 +23,16 @@ def span(interval: Interval, form: str, confidence: float) -> str:
 
 
 def named(
-    value: Interval | None, logged_value: Interval | None, gain: Interval | None, *, minimise: bool
+    value: Interval | None,
+    logged_value: Interval | None,
+    gain: Interval | None,
+    *,
+    minimise: bool,
+    policy: str = "the policy",
 ) -> dict[str, Interval]:
     """Those that there are."""
     worth, better = ("cost", "saving") if minimise else ("value", "gain")
-    found = {f"{worth} of the policy": value, f"{worth} of the habit": logged_value, better: gain}
+    found = {f"{worth} of {policy}": value, f"{worth} of the habit": logged_value, better: gain}
     return {name: interval for name, interval in found.items() if interval is not None}
 
 

@@ -15,7 +15,7 @@ from foreplan.learning.table import Table, choose
 from foreplan.models.growing import with_room
 from foreplan.support.arrays import Columns, Floats
 from foreplan.support.errors import InputError
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_seed, check_share, check_whole
 from foreplan.support.output import to_frame
 from foreplan.support.pinning import pinned
 from foreplan.support.random import new_rng
@@ -58,7 +58,7 @@ class Agent(Shown):
     def __init__(
         self, env: Any, *, discount: float, exploration: float, seed: int, episode_steps: int | None
     ) -> None:
-        check_whole("the seed", seed, 0)
+        check_seed(seed)
         if episode_steps is not None:
             check_whole("episode_steps", episode_steps)
         self.place, self.seed = env if isinstance(env, Place) else Place(env), int(seed)

@@ -31,12 +31,15 @@ class Files:
         return given(episodes=self.episodes, steps=self.steps, seed=self.seed)
 
     def check(self, *, inputs: Sequence[str | None], horizon: int | None) -> None:
-        from foreplan.support.options import check_whole
+        from foreplan.support.options import check_seed, check_whole
 
         for name, number in self.sampling.items():
             if self.sample is None:
                 raise InputError(f"--{name} is for --sample FILE; give that too, or leave it out")
-            check_whole(f"--{name}", number, 0 if name == "seed" else 1)
+            if name == "seed":
+                check_seed(number, "--seed")
+            else:
+                check_whole(f"--{name}", number)
         if self.long_run is not None and horizon is not None:
             raise InputError("a horizon has no long run; use --visits, or --average")
         tables = {"--output": self.output, "--visits": self.visits, "--long-run": self.long_run}

@@ -11,7 +11,7 @@ import foreplan as fp
 from foreplan.adapters.gtp_lines import GAME_COMMANDS, Handler, answer, serve
 from foreplan.cli import options
 from foreplan.cli.groups import given
-from foreplan.support.options import check_number, check_whole
+from foreplan.support.options import check_number, check_seed, check_whole
 
 _PLAYER = "default, uct, td-search, dyna-2 or td-learning, with any options, as uct:exploration=0.5."
 
@@ -30,7 +30,7 @@ def gtp(
     resign: Annotated[bool, Option(help="Whether to give up a hopeless game.")] = True,
 ) -> None:
     """Play Go by the Go Text Protocol on standard input and output, as Sabaki and GoGui expect."""
-    check_whole("--seed", seed := seed or 0, 0)
+    check_seed(seed := seed or 0, "--seed")
     for name, number in given(simulations=simulations, threads=threads).items():
         check_whole(f"--{name}", number)
     if seconds is not None:

@@ -77,10 +77,10 @@ def search(
     from foreplan.core.labels import label_text
     from foreplan.search.methods import method_named, searcher_maker
     from foreplan.search.searcher import Budget
-    from foreplan.support.options import check_whole
+    from foreplan.support.options import check_seed
 
     Budget(simulations, seconds)  # refuses a bad one before anything is compiled
-    check_whole("--seed", seed := seed or 0, 0)
+    check_seed(seed := seed or 0, "--seed")
     if label is not None:
         refuse({"position": position}, "and --state both say where to start; give one")
     make = searcher_maker(method, _keywords(settings, more or []), _spelled)

@@ -110,12 +110,15 @@ def train(
     from foreplan.cli import curves
     from foreplan.experiments.sweep import carry_out, orders_for
     from foreplan.experiments.training_run import Recipe, Run
-    from foreplan.support.options import check_whole
+    from foreplan.support.options import check_seed, check_whole
 
     for name, number in given(
         steps=steps, episodes=episodes, seed=seed, seeds=seeds, workers=workers
     ).items():
-        check_whole(f"--{name}", number, 1 if name in ("seeds", "workers") else 0)
+        if name == "seed":
+            check_seed(number, "--seed")
+        else:
+            check_whole(f"--{name}", number, 1 if name in ("seeds", "workers") else 0)
     if not given(steps=steps, episodes=episodes, time_limit=time_limit):
         raise InputError("say how long to train: --steps N, --episodes N or --time-limit SECONDS")
     if time_limit is not None and not time_limit > 0:

@@ -15,11 +15,10 @@ from foreplan.experiments.go_players import GoPlayer, final_status
 from foreplan.experiments.gtp_board import FreeBoard, handicap_points, most_fixed_stones
 from foreplan.experiments.players import RESIGN
 from foreplan.support.errors import InputError, Notice
-from foreplan.worlds.go.game import Go
+from foreplan.worlds.go.game import MOST_KOMI, Go
 
 _SIZES = range(5, 20)
 _LEAST_SECONDS = 1e-3
-_DECISIVE_KOMI = 1000  # the most that `Go` takes, and more than any board holds
 
 
 class Engine:
@@ -218,7 +217,7 @@ class Engine:
 
 def _game(size: int, komi: float) -> Go:
     """The protocol has an engine accept any komi."""
-    return Go(size, komi=min(max(komi, -_DECISIVE_KOMI), _DECISIVE_KOMI))
+    return Go(size, komi=min(max(komi, -MOST_KOMI), MOST_KOMI))
 
 
 def _seconds(word: str) -> float:

@@ -13,7 +13,7 @@ from foreplan.experiments.referee import Referee
 from foreplan.search.problems import problem_of
 from foreplan.search.searcher import Searcher
 from foreplan.support.errors import InputError, Notice
-from foreplan.support.options import check_confidence, check_whole
+from foreplan.support.options import check_confidence, check_seed, check_whole
 from foreplan.support.resuming import resume
 from foreplan.support.watch import Watch
 from foreplan.support.workers import check_workers, spread
@@ -59,7 +59,7 @@ def match(
     """
     for name, number, least in (("games", games, 1), ("opening", opening, 0)):
         check_whole(name, number, least)
-    check_whole("the seed", seed, 0)
+    check_seed(seed)
     check_workers(workers, executor)
     check_confidence(confidence)
     if opening and games % 2:

@@ -14,7 +14,7 @@ from foreplan.experiments.sweep_records import key_of, store_of
 from foreplan.experiments.sweep_result import Sweep
 from foreplan.experiments.training_run import Order, Recipe, Run
 from foreplan.support.errors import InputError, Notice, WorkerError
-from foreplan.support.options import check_confidence, check_whole, need_discount
+from foreplan.support.options import check_confidence, check_seed, check_whole, need_discount
 from foreplan.support.resuming import describe, resume
 from foreplan.support.watch import Watch
 from foreplan.support.workers import check_workers, spread
@@ -49,8 +49,8 @@ def sweep(
     The folder `records` keeps each run as it ends; the same sweep then does only those that are missing.
     Ctrl-C returns the runs so far. A `WorkerError` holds them in `finished`.
     """
-    for name, number, least in (("seeds", seeds, 1), ("the seed", seed, 0)):
-        check_whole(name, number, least)
+    check_whole("seeds", seeds)
+    check_seed(seed)
     if steps is None and episodes is None and time_limit is None:
         raise InputError("say how long to train: steps=, episodes= or time_limit=")
     for name, length in (("steps", steps), ("episodes", episodes)):

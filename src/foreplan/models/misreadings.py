@@ -31,6 +31,13 @@ class _Clock(NamedTuple):
     named: bool  # its name too says so, and not just "repair_time"
     falling: float  # the share of its steps that go back
 
+    @property
+    def is_in_order(self) -> bool:
+        if self.dated:
+            return self.falling <= _DATES_FALL
+        cyclic = _CYCLIC_WORDS.intersection(name_words(self.column.name))
+        return self.falling <= (_BACKWARDS if cyclic else _NUMBERS_FALL)
+
 
 def misreadings(table: Table, log: LogColumns) -> list[str]:
     """Notes. Where the order of the rows gives the next states, an order that is in doubt is refused."""
@@ -50,13 +57,10 @@ def misreadings(table: Table, log: LogColumns) -> list[str]:
 
 
 def _refuse_disorder(table: Table, clocks: list[_Clock]) -> None:
-    if any(clock.dated and clock.falling <= _DATES_FALL for clock in clocks):
+    if any(clock.dated and clock.is_in_order for clock in clocks):
         return  # the rows follow that one, and any other is such as a date that is due
     for clock in clocks:
-        cyclic = _CYCLIC_WORDS.intersection(name_words(clock.column.name))
-        if clock.named and clock.falling > (
-            _DATES_FALL if clock.dated else _BACKWARDS if cyclic else _NUMBERS_FALL
-        ):
+        if clock.named and not clock.is_in_order:
             raise InputError(
                 f'{table.name}: the rows are not in the order of column "{clock.column.name}", and without '
                 f"next_state their order says what led to what. Name that column with {option('time')}; "
@@ -70,8 +74,8 @@ def _refuse_mixed_units(table: Table, time: Column) -> None:
         if _TIME_WORDS.intersection(name_words(column.name)):
             continue
         counts = table.query(
-            f"SELECT count(*) AS rows, count(DISTINCT {time.sql}) AS times, count(DISTINCT "
-            f"{column.sql}) AS units, "
+            f"SELECT count(*) AS rows, count(DISTINCT {time.sql}) AS times, "
+            f"count(DISTINCT {column.sql}) AS units, "
             f"count(DISTINCT ({time.sql}, {column.sql})) AS pairs FROM {_SAMPLE}"
         )
         rows, times, units, pairs = (int(count[0]) for count in counts.values())

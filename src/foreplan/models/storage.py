@@ -6,7 +6,6 @@ and the labels. The others are the rows of the record's sheets, each in the colu
 
 import json
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -66,7 +65,7 @@ def save_log(log: Log, path: str | os.PathLike[str]) -> None:
 
 def _checksum(about: dict[str, Any], sheets: list[Any]) -> int:
     """Parquet has none of its own, and a changed bit in a sum would pass for another sum."""
-    found = zlib.crc32(json.dumps(about).encode())
+    found = stored.checksum_of_fields(about)
     for sheet in sheets:
         for field, cells in sheet._asdict().items():
             found = stored.checksum(np.asarray(cells, _TYPES.get(field, np.int64)), found)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foreplan.advice import wording
 from foreplan.advice.wording import number_form
 from foreplan.core.labels import label_text
 from foreplan.reports.model_facts import size
@@ -49,13 +50,7 @@ def measured_source(result: "MeasuredEstimate") -> str:
 
 def intervals(result: "Estimate | MeasuredEstimate", name: str, *, minimise: bool) -> dict[str, Interval]:
     """Those that there are, by their titles. `name` is what the policy is called."""
-    worth, gain = ("cost", "saving") if minimise else ("value", "gain")
-    named = {
-        f"{worth} of {name}": result.value,
-        f"{worth} of the habit": result.logged_value,
-        gain: result.gain,
-    }
-    return {title: interval for title, interval in named.items() if interval is not None}
+    return wording.named(result.value, result.logged_value, result.gain, minimise=minimise, policy=name)
 
 
 def interval_rows(named: dict[str, Interval], confidence: float) -> list[list[str]]:

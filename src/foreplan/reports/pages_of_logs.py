@@ -12,7 +12,7 @@ from foreplan.advice.wording import number_form
 from foreplan.core.labels import label_text
 from foreplan.reports import log_facts
 from foreplan.reports.model_facts import terminal_states
-from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone, left_out
 from foreplan.support.intervals import Interval
 from foreplan.support.words import counted
 
@@ -78,7 +78,7 @@ def measured_page(result: MeasuredEstimate) -> Page:
             f"The states are measurements, so {name} is a rule, and no list of states. It differs from the "
             f"logged action in {differs} of the log's steps. This is how often each action is taken:",
             Table([header, *shares[:_CHANGES]], "<>>"),
-            *_left_out(len(shares) - _CHANGES, "more action"),
+            *left_out(len(shares) - _CHANGES, "more action"),
             Picture(result, "policy", f"The action that {name} takes, by the measurements."),
             Aside(
                 "--output FILE.csv writes the action for each logged step."
@@ -116,14 +116,14 @@ def _changes(advice: Advice, changes: log_facts.Changes) -> list[Part]:
     if changes.left and changes.switches:
         overview = [
             Table(changes.switches[: 2 * _FEW + 1], "<<>>"),
-            *_left_out(len(changes.switches[2 * _FEW + 1 :]), "more kind", " of change"),
+            *left_out(len(changes.switches[2 * _FEW + 1 :]), "more kind", " of change"),
             "State by state, these matter most:",
         ]
     parts: list[Part] = [
         changes.title,
         *overview,
         Table(changes.rows, changes.sides),
-        *_left_out(changes.left, "smaller change"),
+        *left_out(changes.left, "smaller change"),
     ]
     key = (
         "The changes that matter most come first. "
@@ -139,10 +139,6 @@ def _changes(advice: Advice, changes: log_facts.Changes) -> list[Part]:
         "before allowing for luck in the choice."
     )
     return [*parts, Aside(key)]
-
-
-def _left_out(count: int, noun: str, rest: str = "") -> list[Part]:
-    return [f"Left out here: {counted(count, noun)}{rest}. --output FILE writes them all."] * (count > 0)
 
 
 def _expectation(result: Estimate | MeasuredEstimate, name: str, *, minimise: bool) -> list[Part]:

@@ -8,7 +8,7 @@ from foreplan.experiments.match_result import MatchResult
 from foreplan.experiments.sweep_result import Sweep
 from foreplan.learning.history import History
 from foreplan.reports import run_facts
-from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Ranges, Table, Tone, left_out
 from foreplan.reports.sweep_facts import described
 from foreplan.support.errors import InputError
 from foreplan.support.words import counted
@@ -93,8 +93,7 @@ def match_page(result: MatchResult) -> Page:
         seat = ("first", "second")[game.seat]
         rows.append([str(game.number), seat, outcome, f"{len(game.moves):,}", moves])
     games: list[Part] = [f"From the side of {result.first}:", Table(rows, "<<<><")]
-    if (left := len(result.games) - _GAMES) > 0:
-        games.append(f"Left out here: {counted(left, 'more game')}. --output FILE writes them all.")
+    games += left_out(len(result.games) - _GAMES, "more game")
     notes = ["Ctrl-C stopped the match; only finished games count."] * result.interrupted
     notes.append(f"Of the {counted(len(result.games), 'game')}, {result.distinct:,} are distinct.")
     if result.only_repeats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from foreplan.core.labels import label_text
-from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Table
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Table, left_out
 from foreplan.search.result import SearchResult
 from foreplan.support.words import counted
 
@@ -20,8 +20,7 @@ def search_page(result: SearchResult, *, moves: Sequence[str] = (), state: str |
     for at, move in enumerate(moves[:_MOST_ACTIONS]):
         rows.append([move, f"{result.visits[at]:,}", values[at], "proven" * bool(result.proven[at])])
     actions: list[Part] = [Table(rows, "<>><"), Aside(f"Each {worth} is for whoever acts now.")]
-    if (left := len(moves) - _MOST_ACTIONS) > 0:
-        actions.append(f"Left out here: {counted(left, 'more action')}. --output FILE writes them all.")
+    actions += left_out(len(moves) - _MOST_ACTIONS, "more action")
     sections: dict[str, Sequence[Part]] = {
         "The position": [Picture(result, "board", "The board that was searched.")] if result.game else [],
         "Action by action": actions,

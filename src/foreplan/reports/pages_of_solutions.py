@@ -3,9 +3,8 @@
 import numpy as np
 
 from foreplan.reports import model_facts
-from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Table
+from foreplan.reports.pages_parts import Aside, Page, Part, Picture, Points, Table, left_out
 from foreplan.solvers.solution import AverageSolution, Solution
-from foreplan.support.words import counted
 
 _STATES = 100
 
@@ -15,8 +14,7 @@ def solution_page(solution: Solution, *, optimal: bool | None = None) -> Page:
     acting = np.flatnonzero(~mdp.terminal)
     rows = model_facts.state_rows(solution, acting[:_STATES])
     table: list[Part] = [Table(rows, "<<" + ">" * (len(rows[0]) - 2))]
-    if (left := len(acting) - _STATES) > 0:
-        table.append(f"Left out here: {counted(left, 'more state')}. --output FILE writes them all.")
+    table += left_out(len(acting) - _STATES, "more state")
     table.append(Aside(_meaning(solution)))
     start, claim = model_facts.start(solution), model_facts.claim(solution, optimal=optimal)
     headline, *verdict = [*start, claim]

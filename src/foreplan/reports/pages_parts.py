@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from foreplan.support.intervals import Interval
+from foreplan.support.words import counted
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,8 @@ class Page:
     sections: Mapping[str, Sequence[Part]]  # an empty one is left out
     tone: Tone = "plain"
     alert: Sequence[str] = ()  # what must be read before anything else
+
+
+def left_out(count: int, noun: str, rest: str = "") -> list[Part]:
+    """A word on the rows that a table does not show, if there are any."""
+    return [f"Left out here: {counted(count, noun)}{rest}. --output FILE writes them all."] * (count > 0)

@@ -12,7 +12,7 @@ from foreplan.search import claims
 from foreplan.search.claims import Visit
 from foreplan.search.probing import Probe, brief, generator, likeness
 from foreplan.support.errors import InputError
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_seed, check_share, check_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +68,7 @@ def check_simulator(
     are not found. Give the `discount` or `horizon` that the searcher will get.
     """
     check_whole("steps", steps)
-    check_whole("the seed", seed, 0)
+    check_seed(seed)
     if horizon is not None:
         check_whole("the horizon", horizon)
     if isinstance(simulator, type):

@@ -16,7 +16,7 @@ from foreplan.search.problems import problem_of
 from foreplan.search.result import SearchResult
 from foreplan.support.arrays import Flags, Floats, Ints
 from foreplan.support.errors import InputError, Notice
-from foreplan.support.options import check_share, check_whole
+from foreplan.support.options import check_seed, check_share, check_whole
 from foreplan.support.pinning import pinned
 from foreplan.support.shown import Shown
 
@@ -85,7 +85,7 @@ class Searcher(ABC):
     def __init__(
         self, simulator: Any, *, discount: float | None, horizon: int | None, seed: int, **guides: Any
     ) -> None:
-        check_whole("the seed", seed, 0)
+        check_seed(seed)
         if horizon is not None:
             check_whole("the horizon", horizon)
         self.problem: Problem = problem_of(simulator).guided(**guides)

@@ -23,7 +23,7 @@ from foreplan.solvers.iteration import Job
 from foreplan.solvers.system import System, mixture, system_of
 from foreplan.support.arrays import Columns, Floats, Ints
 from foreplan.support.errors import InputError, Notice, ToleranceError
-from foreplan.support.options import check_whole
+from foreplan.support.options import check_seed, check_whole
 from foreplan.support.shown import Explained
 from foreplan.support.watch import Watch
 
@@ -111,7 +111,7 @@ class Solution(Explained):
     ) -> Episodes:
         """Play episodes, each cut short after `steps` steps: by default the horizon, or else 1,000."""
         check_whole("the number of episodes", episodes)
-        check_whole("the seed", seed, 0)
+        check_seed(seed)
         if steps is not None:
             check_whole("the number of steps", steps)
         with Watch("sampling", progress=None) as watch:

@@ -1,5 +1,6 @@
 """Checks on the numbers that users give as options."""
 
+import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,11 +9,17 @@ from foreplan.support.errors import InputError
 NUMBER = (float, Real)  # the first is much quicker to check
 
 
-def check_whole(name: str, number: Any, least: int = 1, *, most: int = 2**62) -> None:
+def check_whole(name: str, number: Any, least: int = 1, *, most: float = 2**62) -> None:
+    """By default it must be small enough to go into kernels."""
     if not isinstance(number, Integral) or isinstance(number, bool) or int(number) < least:
         raise InputError(f"{name} must be a whole number, at least {least}, not {number!r}")
-    if int(number) > most and not name.endswith("seed"):  # a seed is hashed, and a count goes into kernels
+    if int(number) > most:
         raise InputError(f"{name} may be at most {most:,}")
+
+
+def check_seed(seed: Any, name: str = "the seed") -> None:
+    """A seed is hashed, so it may be of any size."""
+    check_whole(name, seed, 0, most=math.inf)
 
 
 def check_share(name: str, number: Any, *, above_zero: bool = False) -> float:

@@ -144,15 +144,14 @@ def _spelled(column: NDArray[Any]) -> NDArray[Any]:
     return np.fromiter(map(repr, bits.view(np.float64).tolist()), object, len(bits))[places]
 
 
+def _cells(column: NDArray[Any], *, as_csv: bool) -> NDArray[Any]:
+    if column.dtype.kind not in "biuf":
+        return _each_once(column, partial(_cell, protected=as_csv))
+    return _spelled(column) if as_csv else column
+
+
 def _rows(columns: Columns, *, as_csv: bool) -> Iterator[tuple[Any, ...]]:
-    cells = [
-        _each_once(column, partial(_cell, protected=as_csv))
-        if column.dtype.kind not in "biuf"
-        else _spelled(column)
-        if as_csv
-        else column
-        for column in columns.values()
-    ]
+    cells = [_cells(column, as_csv=as_csv) for column in columns.values()]
     for first in range(0, max(map(len, cells)), _BATCH):
         yield from zip(*(column[first : first + _BATCH].tolist() for column in cells), strict=True)
 

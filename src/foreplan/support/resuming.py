@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ import numpy as np
 
 from foreplan.support.errors import InputError, WorkerError
 from foreplan.support.output import atomic_write
-from foreplan.support.stored import MALFORMED
+from foreplan.support.stored import MALFORMED, checksum_of_fields
 from foreplan.support.workers import Pulse, spread
 
 Item = TypeVar("Item")
@@ -62,7 +61,7 @@ class Store(Generic[Result]):
         for suffix, content in beside.items():
             self._write(key + suffix, content)
         fields = self._encode(result)
-        self._write(f"{key}.json", json.dumps(fields | {"checksum": _checksum(fields)}).encode())
+        self._write(f"{key}.json", json.dumps(fields | {"checksum": checksum_of_fields(fields)}).encode())
 
     def _write(self, name: str, content: bytes) -> None:
         with atomic_write(self.folder / name) as draft:
@@ -83,13 +82,9 @@ class Store(Generic[Result]):
         return True
 
 
-def _checksum(fields: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps(fields).encode())
-
-
 def _verified(fields: dict[str, Any]) -> dict[str, Any]:
     """A changed digit would otherwise pass for another result."""
-    if fields.pop("checksum", None) not in (None, _checksum(fields)):
+    if fields.pop("checksum", None) not in (None, checksum_of_fields(fields)):
         raise ValueError("it has changed since it was written")
     return fields
 

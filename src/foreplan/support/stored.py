@@ -1,5 +1,6 @@
 """Checks on what a stored file holds. Each raises `ValueError`, which the file's reader takes for damage."""
 
+import json
 import zlib
 from typing import Any
 
@@ -19,6 +20,10 @@ def checksum(array: NDArray[Any], before: int = 0) -> int:
     if array.dtype.hasobject:
         return zlib.crc32(ascii(array.tolist()).encode(), before)
     return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, before)
+
+
+def checksum_of_fields(fields: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields).encode())
 
 
 def typed(value: Any, kind: Any) -> Any:

@@ -23,6 +23,7 @@ from foreplan.worlds.go.shapes import ANYWHERE, Shapes, squares_of, ties_of, uns
 from foreplan.worlds.go.weights import read_weights, shipped_move_weights
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
+MOST_KOMI = 1000  # more than any board holds
 _MOST_POSITIONS = 30_000  # in a game's history
 # The published recipe (Silver, Sutton and Mueller, 2008).
 _RECIPE = {
@@ -66,8 +67,8 @@ class Go(Game):
         check_whole("the size", size, 5)
         if size > len(COLUMNS):
             raise InputError(f"the size must be from 5 to {len(COLUMNS)}, not {size}")
-        if not (isinstance(komi, Real) and abs(float(komi)) <= 1000):
-            raise InputError(f"komi must be a number from -1000 to 1000, not {komi!r}")
+        if not (isinstance(komi, Real) and abs(float(komi)) <= MOST_KOMI):
+            raise InputError(f"komi must be a number from {-MOST_KOMI} to {MOST_KOMI}, not {komi!r}")
         if playouts not in ("light", "patterns"):
             raise InputError(f'playouts are "light" or "patterns", not {playouts!r}')
         self.size, self.komi, self.playouts, self.prior = int(size), float(komi), playouts, bool(prior)
